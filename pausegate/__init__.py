@@ -1,0 +1,1 @@
+"""Durable pauses and audited approvals for teams that run Temporal."""

@@ -1,0 +1,115 @@
+"""JSON values whose numbers stay exact: whole ones are `int`, all others `Decimal`, never `float`."""
+
+import hashlib
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+import msgspec
+import rfc8785
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+Path: TypeAlias = tuple[str | int, ...]
+
+MAX_DEPTH = 64
+MAX_DIGITS = 400
+LARGEST_EXACT_INTEGER = 2**53 - 1
+
+T = TypeVar("T")
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, float_hook=Decimal)
+
+
+def decode(data: bytes | str) -> Json:
+    """Read JSON that Pausegate wrote. Use `parse` for anything from outside."""
+    return _decoder(Any).decode(data)
+
+
+def decode_as(data: bytes | str, kind: type[T]) -> T:
+    value: T = _decoder(kind).decode(data)
+    return value
+
+
+class BadValueError(ValueError):
+    """A value that cannot be stored or passed on whole."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{dotted(path)}: {problem}" if path else problem)
+        self.path = path
+        self.problem = problem
+
+
+def dotted(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def parse(data: bytes | str) -> Json:
+    """Read JSON from outside, refusing what `check` refuses."""
+    try:
+        value = decode(data)
+    except RecursionError:
+        raise BadValueError((), f"nested more than {MAX_DEPTH} levels deep") from None
+    except (msgspec.DecodeError, UnicodeError, ArithmeticError) as error:
+        raise BadValueError((), f"not valid JSON: {error}") from None
+    check(value)
+    return value
+
+
+def check(value: Json, path: Path = ()) -> None:
+    """Refuse text that PostgreSQL cannot hold, and nesting or numbers too large to work with."""
+    if isinstance(value, str):
+        if "\0" in value:
+            raise BadValueError(path, "text may not contain a NUL character")
+    elif isinstance(value, dict | list):
+        if len(path) >= MAX_DEPTH:
+            raise BadValueError(path, f"nested more than {MAX_DEPTH} levels deep")
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            check(key, path)
+            check(item, (*path, key))
+    elif isinstance(value, Decimal):
+        if not value.is_finite():
+            raise BadValueError(path, "a number must be finite")
+        if abs(value.adjusted()) > MAX_DIGITS or len(value.as_tuple().digits) > MAX_DIGITS:
+            raise BadValueError(path, f"a number may have at most {MAX_DIGITS} digits")
+    elif isinstance(value, int) and abs(value) >= _TOO_MANY_DIGITS:
+        raise BadValueError(path, f"a number may have at most {MAX_DIGITS} digits")
+
+
+_TOO_MANY_DIGITS = 10**MAX_DIGITS
+
+
+def is_number(value: Json) -> bool:
+    return isinstance(value, int | Decimal) and not isinstance(value, bool)
+
+
+def content_hash(value: Json) -> str:
+    """SHA-256 of the value's canonical JSON (RFC 8785), in hex."""
+    return hashlib.sha256(rfc8785.dumps(_canonical(value))).hexdigest()
+
+
+def _canonical(value: Json) -> Json:
+    if isinstance(value, dict):
+        # Doubling the sign keeps a user's own "$decimal" key apart from the tag below.
+        return {("$" + key if key.endswith("$decimal") else key): _canonical(value[key]) for key in value}
+    if isinstance(value, list):
+        return [_canonical(item) for item in value]
+    if not is_number(value):
+        return value
+    number = Decimal(value)
+    if abs(number) <= LARGEST_EXACT_INTEGER and Decimal(repr(float(number))) == number:
+        return float(number)
+    # RFC 8785 knows only doubles, under which two different amounts could share a hash.
+    digits = format(number, "f")
+    return {"$decimal": digits.rstrip("0").rstrip(".") if "." in digits else digits}
+
+
+def timestamp(moment: datetime) -> str:
+    """The one spelling of an instant: UTC with milliseconds."""
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
