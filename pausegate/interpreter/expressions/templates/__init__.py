@@ -1,0 +1,1 @@
+"""Text with `{…}` or `{{ … }}` placeholders, whose arithmetic is exact."""
