@@ -1,9 +1,10 @@
 """JSON values whose numbers stay exact: whole ones are `int`, all others `Decimal`, never `float`."""
 
 import hashlib
+from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
 import msgspec
@@ -15,6 +16,7 @@ Path: TypeAlias = tuple[str | int, ...]
 
 MAX_DEPTH = 64
 MAX_DIGITS = 400
+_TOO_MANY_DIGITS = 10**MAX_DIGITS
 LARGEST_EXACT_INTEGER = 2**53 - 1
 
 T = TypeVar("T")
@@ -22,9 +24,9 @@ T = TypeVar("T")
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
-@cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind, float_hook=Decimal)
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
+    partial(msgspec.json.Decoder, float_hook=Decimal)
+)
 
 
 def decode(data: bytes | str) -> Json:
@@ -32,7 +34,7 @@ def decode(data: bytes | str) -> Json:
     return _decoder(Any).decode(data)
 
 
-def decode_as(data: bytes | str, kind: type[T]) -> T:
+def decode_as(data: bytes | str | msgspec.Raw, kind: type[T]) -> T:
     value: T = _decoder(kind).decode(data)
     return value
 
@@ -80,9 +82,6 @@ def check(value: Json, path: Path = ()) -> None:
             raise BadValueError(path, f"a number may have at most {MAX_DIGITS} digits")
     elif isinstance(value, int) and abs(value) >= _TOO_MANY_DIGITS:
         raise BadValueError(path, f"a number may have at most {MAX_DIGITS} digits")
-
-
-_TOO_MANY_DIGITS = 10**MAX_DIGITS
 
 
 def is_number(value: Json) -> bool:

@@ -1,0 +1,83 @@
+"""A flow definition, with the look-ups that running it needs."""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from pausegate.interpreter.graph import Edge, Graph, Node
+from pausegate.interpreter.nodes import Approval, Start
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, Name, Strict
+from pausegate.interpreter.values import decode
+
+# These would be read as part of a route, not as a flow.
+RESERVED_NAMES = frozenset({"_runs", "_status", "actions", "signals", "trigger"})
+
+
+def _unreserved(name: str) -> str:
+    if name in RESERVED_NAMES:
+        raise ValueError(f"'{name}' is part of the API's own paths; choose another name")
+    return name
+
+
+FlowName = Annotated[
+    str, Field(pattern=r"^[a-z_][a-z0-9_]*$", max_length=MAX_NAME_LENGTH), AfterValidator(_unreserved)
+]
+
+
+class Variable(Strict):
+    name: Name
+    type: str
+    is_input: bool = False
+    is_output: bool = False
+    default_value: Any = None
+
+    advice = {"default": "write 'defaultValue'"}
+
+    @property
+    def has_default(self) -> bool:
+        return "default_value" in self.model_fields_set
+
+
+class Flow(Graph):
+    name: FlowName
+    label: str
+    type: Literal["autolaunched", "record_change", "schedule", "screen", "api"]
+    description: str | None = None
+    version: Annotated[int, Field(ge=0, le=2**31 - 1)] = 1
+    status: Literal["draft", "active", "obsolete", "invalid"] = "draft"
+    run_as: Literal["user", "system"] = "user"
+    variables: Annotated[list[Variable], Field(max_length=1000)] = Field(default_factory=list)
+    success_message: str | None = None
+    error_message: str | None = None
+    package_id: str | None = Field(None, alias="_packageId")
+
+    @cached_property
+    def nodes_by_id(self) -> dict[str, Node]:
+        return {node.id: node for node in self.nodes}
+
+    @cached_property
+    def edges_from(self) -> dict[str, list[Edge]]:
+        edges = defaultdict(list)
+        for edge in self.edges:
+            edges[edge.source].append(edge)
+        return {node_id: edges[node_id] for node_id in self.nodes_by_id}
+
+    @cached_property
+    def start(self) -> Start:
+        return next(node for node in self.nodes if isinstance(node, Start))
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return [variable.name for variable in self.variables if variable.is_input]
+
+    @cached_property
+    def may_need_approval(self) -> bool:
+        return any(isinstance(node, Approval) for node in self.nodes_by_id.values())
+
+
+@lru_cache(maxsize=512)
+def load_flow(definition: bytes) -> Flow:
+    """Read a stored definition. Raises on a node type or key that only a newer release knows."""
+    return Flow.model_validate(decode(definition))

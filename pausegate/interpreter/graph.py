@@ -1,0 +1,128 @@
+"""Nodes and edges, and the contract that every node type fulfils."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import (
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    TypeAdapter,
+    ValidationInfo,
+    field_serializer,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
+
+from pausegate.interpreter.messages import Event
+from pausegate.interpreter.schema import TEXT_SCHEMA, Cel, Fault, Name, Number, Strict, reject, suggest
+from pausegate.interpreter.values import Json, JsonObject
+
+if TYPE_CHECKING:
+    from pausegate.interpreter.visit import Visit
+
+MAX_NODES = 1000
+MAX_EDGES = 4000
+MAX_TIMEOUT_MS = 365 * 24 * 3600 * 1000
+
+
+class Edge(Strict):
+    id: Name
+    source: Name
+    target: Name
+    type: Literal["default", "conditional", "fault", "back"] = "default"
+    label: str | None = None
+    is_default: bool = False
+    condition: Cel | None = None
+
+    advice = {"from": "write 'source'", "to": "write 'target'", "when": "write 'condition'"}
+
+    @field_serializer("condition")
+    def _as_envelope(self, source: str | None) -> Annotated[Any, Field(json_schema_extra=TEXT_SCHEMA)]:
+        return None if source is None else {"dialect": "cel", "source": source}
+
+
+class Authority(StrEnum):
+    """Who may end a node's pause."""
+
+    CALLER = "caller"  # through the generic resume route
+    SERVICE = "service"  # only the service that opened it
+
+
+@dataclass(frozen=True)
+class Done:
+    """A node's success. `edges` are the ones to consider; None means all but its fault edges."""
+
+    outputs: Mapping[str, Json] = field(default_factory=dict)
+    edges: Sequence[Edge] | None = None
+
+
+class Point(Strict):
+    x: Number
+    y: Number
+
+
+class Node(Strict):
+    """One node of a flow. Each subclass is a node type: its schema and its behaviour."""
+
+    id: Name
+    type: str
+    label: str
+    position: Point | None = None
+    timeout_ms: Annotated[int, Field(ge=0, le=MAX_TIMEOUT_MS)] | None = None
+
+    # Silence means refusal: a type that declares nothing cannot be resumed from outside.
+    resumed_by: ClassVar[Authority] = Authority.SERVICE
+    leaves_step: ClassVar[bool] = True
+
+    def enter(self, visit: "Visit") -> Done | None:
+        """Run the node. None means that it now waits for what it asked of `visit`."""
+        raise NotImplementedError
+
+    def wake(self, visit: "Visit", event: Event) -> Done | None:
+        """Take the answer to something that the node asked for."""
+        return Done(event.data)
+
+    def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
+        """What is wrong with the node, given the edges that leave it on success."""
+        yield from ()
+
+    def accepted_names(self) -> frozenset[str]:
+        """The variables that a resume of this node is expressly meant to write."""
+        return frozenset()
+
+    def answer_faults(self, visit: "Visit", inputs: JsonObject) -> Iterator[Fault]:
+        """What is wrong with a resume's inputs, by the node's own rules."""
+        yield from ()
+
+
+NODE_TYPES: dict[str, type[Node]] = {}
+
+
+def read_node(data: Any, info: ValidationInfo) -> Node:
+    name = data.get("type") if isinstance(data, dict) else None
+    if not isinstance(name, str):
+        return Node.model_validate(data, context=info.context)  # fails, saying what is missing
+    if name not in NODE_TYPES:
+        reject([Fault(("type",), f"unknown node type {name!r:.80}; {suggest(name, NODE_TYPES)}")])
+    return NODE_TYPES[name].model_validate(data, context=info.context)
+
+
+class _OfRegisteredType:
+    """Reads a node as the class that its `type` names."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(
+            read_node, serialization=core_schema.plain_serializer_function_ser_schema(Node.as_json)
+        )
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        kinds = dict.fromkeys(NODE_TYPES.values())
+        return {"anyOf": [handler(TypeAdapter(kind).core_schema) for kind in kinds]}
+
+
+class Graph(Strict):
+    nodes: Annotated[list[Annotated[Node, _OfRegisteredType()]], Field(max_length=MAX_NODES)]
+    edges: Annotated[list[Edge], Field(max_length=MAX_EDGES)]

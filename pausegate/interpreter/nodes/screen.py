@@ -1,0 +1,98 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pausegate.interpreter.expressions import ExpressionError, Scope, holds
+from pausegate.interpreter.graph import Authority, Done, Edge, Node
+from pausegate.interpreter.messages import Event, OpenPause, PauseKind
+from pausegate.interpreter.nodes.screen_fields import ScreenField, is_blank
+from pausegate.interpreter.resume import MAX_NAMES, apply_resume
+from pausegate.interpreter.schema import Fault, Strict, TextTemplate
+from pausegate.interpreter.values import JsonObject
+from pausegate.interpreter.visit import Visit
+
+
+class ScreenConfig(Strict):
+    title: TextTemplate | None = None
+    description: TextTemplate | None = None
+    fields: Annotated[list[ScreenField], Field(max_length=MAX_NAMES)] = Field(default_factory=list)
+    wait_for_input: bool | None = None
+
+
+class Screen(Node):
+    """Pauses until a person has answered its fields."""
+
+    type: Literal["screen"]
+    config: ScreenConfig = Field(default_factory=ScreenConfig)
+
+    resumed_by = Authority.CALLER
+
+    def enter(self, visit: Visit) -> Done | None:
+        config = self.config
+        pauses = config.wait_for_input
+        if pauses is None:
+            pauses = bool(config.fields) and not self._answered_by_trigger(visit)
+        if not pauses:
+            return Done()
+        visit.ask(OpenPause(f"pause_{visit.digest()}", self.id, PauseKind.SCREEN, detail=self._shown(visit)))
+        return None
+
+    def _answered_by_trigger(self, visit: Visit) -> bool:
+        run = visit.run
+        answers = {name: run.variables[name] for name in run.origin.supplied if name in self.accepted_names()}
+        # A later visit is the flow asking again, which the same answers cannot satisfy.
+        return visit.at.visit == 1 and bool(answers) and not any(self.answer_faults(visit, answers))
+
+    def _shown(self, visit: Visit) -> JsonObject:
+        config = self.config
+        screen: JsonObject = {
+            "nodeId": self.id,
+            "title": visit.text(config.title) or self.label,
+            "fields": [],
+        }
+        if config.description is not None:
+            screen["description"] = visit.text(config.description)
+        for field in config.fields:
+            shown = field.as_json()
+            if "defaultValue" in shown:
+                shown["defaultValue"] = visit.render(field.default_value)
+            screen["fields"].append(shown)
+        return screen
+
+    def wake(self, visit: Visit, event: Event) -> Done:
+        return apply_resume(visit, event)
+
+    def accepted_names(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.config.fields)
+
+    def answer_faults(self, visit: Visit, inputs: JsonObject) -> Iterator[Fault]:
+        names = self.accepted_names()
+        for name in inputs:
+            if name not in names:
+                yield Fault((name,), "is not a field of this screen", "unknown_field")
+        scope = replace(visit.scope, variables=dict.fromkeys(names) | visit.run.variables | inputs)
+        for field in self.config.fields:
+            value = inputs.get(field.name)
+            if is_blank(value) and field.required and _is_visible(field, scope):
+                yield Fault((field.name,), "is required", "required")
+            elif value not in (None, "") and (problem := field.problem_with(value)):
+                yield Fault((field.name,), problem)
+
+    def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
+        if self.timeout_ms is not None:
+            yield Fault(("timeoutMs",), "a screen waits until it is answered")
+        seen = set()
+        for index, field in enumerate(self.config.fields):
+            if field.name in seen or field.name.startswith("$"):
+                problem = "is used more than once" if field.name in seen else "is reserved: it starts with $"
+                yield Fault(("config", "fields", index, "name"), f"'{field.name}' {problem}")
+            seen.add(field.name)
+
+
+def _is_visible(field: ScreenField, scope: Scope) -> bool:
+    try:
+        return field.visible_when is None or holds(field.visible_when, scope)
+    except ExpressionError:
+        return True  # a condition that cannot be evaluated lifts no requirement

@@ -1,0 +1,185 @@
+"""The base of every model that people or programs write, and the field types they share."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, NoReturn, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    model_serializer,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+
+from pausegate.interpreter.expressions import ExpressionError, check_cel, is_envelope, template_faults
+from pausegate.interpreter.values import Json, JsonObject, Path, dotted, is_number
+
+# Passed as context when a flow is published. A stored flow is read without it, so that a check
+# added in a later release never strands a parked run.
+AUTHORING = {"authoring": True}
+MAX_NAME_LENGTH = 128
+
+
+@dataclass(frozen=True)
+class Fault:
+    path: Path
+    message: str
+    code: str = "invalid_value"
+
+    @property
+    def field(self) -> str:
+        return dotted(self.path) or "(body)"
+
+    def below(self, *prefix: str | int) -> "Fault":
+        return Fault((*prefix, *self.path), self.message, self.code)
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """What to write instead of `word`: the nearest choice, or all of them."""
+    by_folded = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(str(word).lower()[:MAX_NAME_LENGTH], by_folded, n=1):
+        return f"did you mean '{by_folded[nearest[0]]}'?"
+    listed = sorted(by_folded.values())
+    if not listed:
+        return "none is allowed here"
+    return "use one of: " + ", ".join(listed[:30]) + (", …" if len(listed) > 30 else "")
+
+
+_CODES = {"missing": "required", "extra_forbidden": "unknown_field"}
+_MESSAGES = {
+    "missing": "is required",
+    "extra_forbidden": "is not known",
+    **dict.fromkeys(("model_type", "model_attributes_type", "dict_type"), "must be an object"),
+}
+
+
+def fault_of(error: ErrorDetails) -> Fault:
+    kind = error["type"]
+    message = _MESSAGES.get(kind, error["msg"]).removeprefix("Value error, ")
+    message = message.replace("Input should", "must")
+    if kind == "literal_error":
+        choices = str(error["ctx"]["expected"]).split("'")[1::2]
+        message = f"{error['input']!r:.80} is not allowed; {suggest(error['input'], choices)}"
+    code = kind if kind in _CODES.values() else _CODES.get(kind, "invalid_value")
+    return Fault(tuple(error["loc"]), message, code)
+
+
+def reject(faults: Iterable[Fault]) -> NoReturn:
+    """Fail the validator in progress with several faults, each at its own path."""
+    raise ValidationError.from_exception_data(
+        "faults",
+        [
+            InitErrorDetails(
+                type=PydanticCustomError(fault.code, "{text}", {"text": fault.message}),
+                loc=fault.path,
+                input=None,
+            )
+            for fault in faults
+        ],
+    )
+
+
+class Strict(BaseModel):
+    """Refuses unknown keys and wrong types, and says what to write instead."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, alias_generator=to_camel)
+
+    # Keys that authors reach for, with the advice that spelling alone would not give.
+    advice: ClassVar[dict[str, str]] = {}
+    older_spellings: ClassVar[dict[str, str]] = {}
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return handler(cls.normalize(data) if isinstance(data, dict) else data)
+        except ValidationError as error:
+            reject(cls._explained(error))
+
+    @classmethod
+    def normalize(cls, data: JsonObject) -> JsonObject:
+        """Rewrite the accepted spellings as the current one."""
+        for older, current in cls.older_spellings.items():
+            if older in data and current not in data:
+                data = {current if key == older else key: value for key, value in data.items()}
+        return data
+
+    @classmethod
+    def _explained(cls, error: ValidationError) -> Iterator[Fault]:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for details in error.errors():
+            fault = fault_of(details)
+            if details["type"] == "extra_forbidden":
+                key = str(fault.path[-1])
+                advice = cls.advice.get(key) or suggest(key, keys)
+                if key in cls.older_spellings:
+                    advice = f"'{cls.older_spellings[key]}' already says this"
+                fault = Fault(fault.path, f"unknown key; {advice}", fault.code)
+            yield fault
+
+    @model_serializer(mode="wrap")
+    def _without_unset_nulls(self, handler: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # No return annotation: pydantic would publish it in place of the model's own schema.
+        written = self.model_fields_set
+        fields = type(self).model_fields
+        unset = {field.alias for name, field in fields.items() if name not in written}
+        return {key: value for key, value in handler(self).items() if value is not None or key not in unset}
+
+    def as_json(self) -> JsonObject:
+        return self.model_dump(by_alias=True)
+
+
+def _checked_cel(source: str, info: ValidationInfo) -> str:
+    if info.context is AUTHORING:
+        try:
+            check_cel(source)
+        except ExpressionError as error:
+            raise ValueError(str(error)) from None
+    return source
+
+
+def _checked_template(value: Json, info: ValidationInfo) -> Json:
+    if info.context is AUTHORING and (faults := [Fault(*fault) for fault in template_faults(value)]):
+        reject(faults)
+    return value
+
+
+def _source_of(value: Json) -> Json:
+    return value["source"] if is_envelope(value) else value
+
+
+def _number(value: Json) -> Json:
+    if not is_number(value):
+        raise ValueError("must be a number")
+    return value
+
+
+def _text(value: Json) -> Json:
+    if not isinstance(value, str) and not is_envelope(value):
+        raise ValueError("must be text or a CEL envelope")
+    return value
+
+
+ENVELOPE_SCHEMA = {
+    "type": "object",
+    "properties": {"dialect": {"const": "cel"}, "source": {"type": "string"}},
+    "required": ["dialect", "source"],
+}
+TEXT_SCHEMA = {"anyOf": [{"type": "string"}, ENVELOPE_SCHEMA]}
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+Number = Annotated[Any, AfterValidator(_number), WithJsonSchema({"type": "number"})]
+Cel = Annotated[str, BeforeValidator(_source_of), AfterValidator(_checked_cel), WithJsonSchema(TEXT_SCHEMA)]
+Template = Annotated[Any, AfterValidator(_checked_template)]
+TextTemplate = Annotated[Template, AfterValidator(_text), WithJsonSchema(TEXT_SCHEMA)]

@@ -1,0 +1,95 @@
+"""A run's state: plain, versioned data, with no Python call stack.
+
+State is a few named sections of keys and JSON values, so that a turn can record only the entries
+it changed. `progress` holds a tree of positions:
+
+- a `Region` is one pass through a graph, and counts the visits of its nodes;
+- an `At` is one visit of a node, about to run or waiting for an answer;
+- a `Fork` is a node that has succeeded and still has edges to consider.
+
+A position's `open` counts its children and the answers that it awaits. At zero it joins the queue.
+"""
+
+from datetime import datetime
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from pausegate.interpreter.messages import Effect
+from pausegate.interpreter.values import JsonObject
+
+FORMAT = 1
+
+RunState: TypeAlias = dict[str, JsonObject]
+
+
+class NewerStateError(Exception):
+    """The state was written by a later release, so another worker has to take the run."""
+
+
+class Changes(Struct, omit_defaults=True):
+    put: RunState = {}
+    drop: dict[str, list[str]] = {}
+
+    def apply_to(self, state: RunState) -> None:
+        for section, keys in self.drop.items():
+            for key in keys:
+                state.get(section, {}).pop(key, None)
+        for section, entries in self.put.items():
+            state.setdefault(section, {}).update(entries)
+
+
+class Origin(Struct, frozen=True, omit_defaults=True):
+    """What a run was started with. It never changes."""
+
+    run_id: str
+    user: JsonObject | None = None
+    supplied: list[str] = []
+
+
+class Position(Struct, kw_only=True, omit_defaults=True):
+    id: int
+    parent: int | None = None
+    open: int = 0
+
+
+class Region(Position, tag="region"):
+    path: str = ""
+    visits: dict[str, int] = {}
+
+
+class At(Position, tag="at"):
+    region: int
+    node: str
+    visit: int
+    entered_at: datetime | None = None
+    memory: JsonObject = {}
+
+
+class Fork(Position, tag="fork"):
+    region: int
+    node: str
+    conditional: list[str] = []
+    defaults: list[str] = []
+    plain: list[str] = []
+    answers: dict[str, bool] = {}
+    matched: bool = False
+
+
+class Awaited(Struct, frozen=True):
+    position: int
+    effect: Effect
+
+
+class Progress(Struct, omit_defaults=True):
+    format: int
+    next_id: int = 0
+    positions: dict[int, Region | At | Fork] = {}
+    queue: list[int] = []
+    # Variables that came from outside, each with the node that took it in ("" for the trigger).
+    outside: dict[str, str] = {}
+    computed: set[str] = set()
+    # Variables that a route or an approval has relied on.
+    pinned: set[str] = set()
+    # The variables in the snapshot of each approval that is pending or passed, by pause id.
+    approved: dict[str, list[str]] = {}
