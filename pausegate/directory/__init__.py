@@ -1,0 +1,1 @@
+"""Who people are, which positions they hold, and the tokens that they call with."""

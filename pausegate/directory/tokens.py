@@ -1,0 +1,83 @@
+"""Bearer tokens. Only their hashes are stored; 256 random bits need no slow hash."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import delete, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.errors import NotFound, PermissionDenied
+from pausegate.interpreter.values import JsonObject
+from pausegate.store.tables import tokens, users
+
+KEY_PREFIX = "key:"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A user, or a service key, which has `granted_flows` and nothing else."""
+
+    id: str
+    name: str
+    email: str | None = None
+    is_admin: bool = False
+    granted_flows: frozenset[str] | None = None
+
+    def is_granted(self, flow_name: str) -> bool:
+        return self.is_admin or flow_name in (self.granted_flows or ())
+
+    def may_use(self, flow_name: str) -> bool:
+        """Any user may read and start a flow; a key only those granted to it."""
+        return self.granted_flows is None or flow_name in self.granted_flows
+
+    def require_use(self, flow_name: str) -> None:
+        if not self.may_use(flow_name):
+            raise PermissionDenied(f"This key is not granted the flow '{flow_name}'")
+
+    def require_admin(self, action: str) -> None:
+        if not self.is_admin:
+            raise PermissionDenied(f"Only an admin may {action}")
+
+    def as_user(self) -> JsonObject:
+        return {"id": self.id, "name": self.name, "email": self.email}
+
+
+async def authenticate(connection: AsyncConnection, token: str) -> Caller | None:
+    query = select(tokens, users).outerjoin(users, users.c.id == tokens.c.owner)
+    row = (await connection.execute(query.where(tokens.c.sha256 == _hash(token)))).first()
+    if row and row.flows is not None:
+        return Caller(row.owner, row.owner, granted_flows=frozenset(row.flows))
+    if row and row.active:
+        return Caller(row.id, row.name, row.email, "admin" in row.roles)
+    return None
+
+
+async def create_token(connection: AsyncConnection, user_id: str) -> str:
+    if not await connection.scalar(select(users.c.active).where(users.c.id == user_id)):
+        raise NotFound(f"There is no user '{user_id}' in the directory")
+    return await _issue(connection, user_id, None)
+
+
+async def create_key(connection: AsyncConnection, name: str, flow_names: Sequence[str]) -> str:
+    return await _issue(connection, KEY_PREFIX + name, sorted(set(flow_names)))
+
+
+async def revoke_tokens(connection: AsyncConnection, owner: str) -> int:
+    revoked = await connection.execute(delete(tokens).where(tokens.c.owner == owner))
+    if not revoked.rowcount:
+        raise NotFound(f"'{owner}' has no token")
+    return revoked.rowcount
+
+
+async def _issue(connection: AsyncConnection, owner: str, flow_names: list[str] | None) -> str:
+    token = f"pgt_{secrets.token_urlsafe(32)}"
+    row = {"sha256": _hash(token), "owner": owner, "flows": flow_names, "created_at": datetime.now(UTC)}
+    await connection.execute(tokens.insert(), row)
+    return token
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""SQL tables, their migrations, and transactions on PostgreSQL or SQLite."""

@@ -1,0 +1,127 @@
+"""Connections and transactions. Any trouble in reaching the store becomes `StoreUnavailable`."""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import Any
+
+import asyncpg
+from sqlalchemy import URL, Connection, Table, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from pausegate.errors import SetupError, StoreUnavailable
+
+logger = logging.getLogger(__name__)
+
+CONNECT_SECONDS = 5
+STATEMENT_SECONDS = 15
+# A frozen process must not keep a run's lock from the others.
+IDLE_TRANSACTION_MS = 20_000
+
+_OUTAGES = (exc.DBAPIError, exc.TimeoutError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
+
+
+class Database:
+    def __init__(self, url: str, connections: int = 10) -> None:
+        try:
+            parsed = make_url(url)
+        except (exc.ArgumentError, ValueError):
+            parsed = URL.create("unreadable")
+        self.is_postgres = parsed.get_backend_name() in ("postgres", "postgresql")
+        if self.is_postgres:
+            self.writer = _postgres_engine(parsed, connections)
+            self._reader = self.writer.execution_options(isolation_level="AUTOCOMMIT")
+            self._snapshots = self.writer.execution_options(isolation_level="REPEATABLE READ")
+        elif parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            # SQLite ignores FOR UPDATE, so a writer locks the file from its first statement. With one
+            # writing connection, this process's writers queue up instead of polling for that lock.
+            self.writer = _sqlite_engine(parsed, 1, "BEGIN IMMEDIATE")
+            self._reader = self._snapshots = _sqlite_engine(parsed, connections, "BEGIN")
+        else:
+            raise SetupError("The database URL must be postgresql://user@host/name or sqlite:///path/to/file")
+
+    def transaction(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """Commits on leaving, or rolls back on an exception. Make no network call inside one."""
+        return _reaching(self.writer.begin())
+
+    def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        return _reaching(self._reader.connect())
+
+    def snapshot(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        """For several reads that have to agree with each other."""
+        return _reaching(self._snapshots.connect())
+
+    async def close(self) -> None:
+        await self.writer.dispose()
+        await self._reader.dispose()
+
+
+def insert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes ON CONFLICT."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def upsert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that replaces the row with the same primary key."""
+    statement = insert(connection, table)
+    rest = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
+    return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=rest)
+
+
+@asynccontextmanager
+async def _reaching(opening: AbstractAsyncContextManager[AsyncConnection]) -> AsyncIterator[AsyncConnection]:
+    try:
+        async with opening as connection:
+            yield connection
+    except exc.IntegrityError:
+        raise
+    except _OUTAGES as error:
+        logger.warning("The store is unavailable: %s", describe(error))
+        raise StoreUnavailable("The store cannot be reached; try again shortly") from error
+
+
+def describe(error: BaseException | None) -> str:
+    """The driver's own words, without the statement."""
+    cause = getattr(error, "orig", None) or error
+    return str(cause) or type(cause).__name__
+
+
+def _postgres_engine(url: URL, connections: int) -> AsyncEngine:
+    # asyncpg reads the URL itself, so that sslmode and the PG* variables mean what they do in libpq.
+    dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
+
+    async def connect() -> Any:
+        connection = await asyncpg.connect(dsn, timeout=CONNECT_SECONDS, command_timeout=STATEMENT_SECONDS)
+        await connection.execute(f"SET idle_in_transaction_session_timeout = {IDLE_TRANSACTION_MS}")
+        return connection
+
+    return create_async_engine("postgresql+asyncpg://", async_creator=connect, **_pool(connections))
+
+
+def _sqlite_engine(url: URL, connections: int, begin: str) -> AsyncEngine:
+    engine = create_async_engine(
+        url.set(drivername="sqlite+aiosqlite"),
+        connect_args={"timeout": STATEMENT_SECONDS, "isolation_level": None},
+        **_pool(connections),
+    )
+
+    @event.listens_for(engine.sync_engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine.sync_engine, "begin")
+    def start(connection: Connection) -> None:
+        connection.exec_driver_sql(begin)
+
+    return engine
+
+
+def _pool(connections: int) -> dict[str, Any]:
+    return {
+        "pool_size": connections,
+        "max_overflow": 0,
+        "pool_timeout": STATEMENT_SECONDS,
+        "hide_parameters": True,
+    }

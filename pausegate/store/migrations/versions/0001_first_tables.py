@@ -1,0 +1,312 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "pausegate_audit",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("actor_id", sa.Text(), nullable=True),
+        sa.Column("run_id", sa.Text(), nullable=True),
+        sa.Column("request_id", sa.Text(), nullable=True),
+        sa.Column("comment", sa.Text(), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("number", name=op.f("pausegate_audit_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_audit_by_actor_id_request_id"),
+        "pausegate_audit",
+        ["actor_id", "request_id"],
+        unique=False,
+    )
+    op.create_index(op.f("pausegate_audit_by_request_id"), "pausegate_audit", ["request_id"], unique=False)
+    op.create_table(
+        "pausegate_blobs",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "sha256", name=op.f("pausegate_blobs_pk")),
+    )
+    op.create_table(
+        "pausegate_flow_revisions",
+        sa.Column("flow_name", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("published_by", sa.Text(), nullable=False),
+        sa.Column("published_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("flow_name", "revision", name=op.f("pausegate_flow_revisions_pk")),
+    )
+    op.create_table(
+        "pausegate_flows",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("enabled", sa.Boolean(), nullable=False),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pausegate_flows_pk")),
+    )
+    op.create_table(
+        "pausegate_tokens",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("flows", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pausegate_tokens_pk")),
+    )
+    op.create_index(op.f("pausegate_tokens_by_owner"), "pausegate_tokens", ["owner"], unique=False)
+    op.create_table(
+        "pausegate_users",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("email", sa.Text(), nullable=True),
+        sa.Column("manager", sa.Text(), nullable=True),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_users_pk")),
+    )
+    op.create_table(
+        "pausegate_memberships",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["user_id"], ["pausegate_users.id"], name=op.f("pausegate_memberships_user_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("kind", "name", "user_id", name=op.f("pausegate_memberships_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_memberships_by_user_id"), "pausegate_memberships", ["user_id"], unique=False
+    )
+    op.create_table(
+        "pausegate_runs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("flow_name", sa.Text(), nullable=False),
+        sa.Column("flow_revision", sa.Integer(), nullable=False),
+        sa.Column("flow_version", sa.Integer(), nullable=False),
+        sa.Column("trigger", sa.Text(), nullable=False),
+        sa.Column("started_by", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=True),
+        sa.Column("busy", sa.Boolean(), nullable=False),
+        sa.Column("step_count", sa.Integer(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("ending", sa.Text(), nullable=True),
+        sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["flow_name", "flow_revision"],
+            ["pausegate_flow_revisions.flow_name", "pausegate_flow_revisions.revision"],
+            name=op.f("pausegate_runs_flow_name_fk"),
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_runs_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_runs_by_flow_name_started_at_id"),
+        "pausegate_runs",
+        ["flow_name", "started_at", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_runs_by_flow_name_status_started_at_id"),
+        "pausegate_runs",
+        ["flow_name", "status", "started_at", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_runs_by_started_at_id"), "pausegate_runs", ["started_at", "id"], unique=False
+    )
+    op.create_index(
+        op.f("pausegate_runs_by_status_started_at_id"),
+        "pausegate_runs",
+        ["status", "started_at", "id"],
+        unique=False,
+    )
+    op.create_table(
+        "pausegate_dispatches",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("node_id", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("request", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("in_doubt", sa.Boolean(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("attempted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_dispatches_run_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_dispatches_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_dispatches_by_run_id_status"),
+        "pausegate_dispatches",
+        ["run_id", "status"],
+        unique=False,
+    )
+    op.create_table(
+        "pausegate_inbox",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("deliver_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("awaited", sa.Boolean(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=True),
+        sa.Column("request_key", sa.Text(), nullable=True),
+        sa.Column("request_hash", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_inbox_run_id_fk")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_inbox_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_inbox_by_deliver_at"),
+        "pausegate_inbox",
+        ["deliver_at"],
+        unique=False,
+        postgresql_where=sa.text("deliver_at IS NOT NULL"),
+        sqlite_where=sa.text("deliver_at IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("pausegate_inbox_by_request_key"),
+        "pausegate_inbox",
+        ["request_key"],
+        unique=True,
+        postgresql_where=sa.text("request_key IS NOT NULL"),
+        sqlite_where=sa.text("request_key IS NOT NULL"),
+    )
+    op.create_index(
+        op.f("pausegate_inbox_by_run_id_status_created_at"),
+        "pausegate_inbox",
+        ["run_id", "status", "created_at"],
+        unique=False,
+    )
+    op.create_table(
+        "pausegate_pauses",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("node_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("signal", sa.Text(), nullable=True),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ended_by", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_pauses_run_id_fk")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_pauses_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_pauses_by_run_id_status"), "pausegate_pauses", ["run_id", "status"], unique=False
+    )
+    op.create_table(
+        "pausegate_run_state",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("section", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_run_state_run_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("run_id", "section", "key", name=op.f("pausegate_run_state_pk")),
+    )
+    op.create_table(
+        "pausegate_run_steps",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("through", sa.Integer(), nullable=False),
+        sa.Column("steps", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_run_steps_run_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("run_id", "through", name=op.f("pausegate_run_steps_pk")),
+    )
+    op.create_table(
+        "pausegate_approval_requests",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("pause_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("flow_name", sa.Text(), nullable=False),
+        sa.Column("flow_label", sa.Text(), nullable=False),
+        sa.Column("node_id", sa.Text(), nullable=False),
+        sa.Column("node_label", sa.Text(), nullable=False),
+        sa.Column("behavior", sa.Text(), nullable=False),
+        sa.Column("submitter_id", sa.Text(), nullable=True),
+        sa.Column("barred", sa.Text(), nullable=False),
+        sa.Column("payload", sa.Text(), nullable=False),
+        sa.Column("payload_hash", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["pause_id"], ["pausegate_pauses.id"], name=op.f("pausegate_approval_requests_pause_id_fk")
+        ),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_approval_requests_run_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_approval_requests_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_created_at"),
+        "pausegate_approval_requests",
+        ["created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_pause_id_status"),
+        "pausegate_approval_requests",
+        ["pause_id", "status"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_run_id"), "pausegate_approval_requests", ["run_id"], unique=False
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_status_created_at"),
+        "pausegate_approval_requests",
+        ["status", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_submitter_id_created_at"),
+        "pausegate_approval_requests",
+        ["submitter_id", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        "pausegate_approval_requests_one_pending",
+        "pausegate_approval_requests",
+        ["pause_id"],
+        unique=True,
+        postgresql_where=sa.text("status = 'pending'"),
+        sqlite_where=sa.text("status = 'pending'"),
+    )
+    op.create_table(
+        "pausegate_approval_seats",
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("positions", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["request_id"],
+            ["pausegate_approval_requests.id"],
+            name=op.f("pausegate_approval_seats_request_id_fk"),
+        ),
+        sa.PrimaryKeyConstraint("request_id", "number", name=op.f("pausegate_approval_seats_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_approval_seats_by_holder_status"),
+        "pausegate_approval_seats",
+        ["holder", "status"],
+        unique=False,
+    )

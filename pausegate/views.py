@@ -1,0 +1,30 @@
+"""The base of what services show to callers."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from pausegate.interpreter.values import JsonObject, timestamp
+
+
+def _as_timestamp(value: Any) -> Any:
+    return timestamp(value) if isinstance(value, datetime) else value
+
+
+Timestamp = Annotated[
+    Any, BeforeValidator(_as_timestamp), WithJsonSchema({"type": "string", "format": "date-time"})
+]
+
+
+class SnakeView(BaseModel):
+    model_config = ConfigDict(validate_by_name=True)
+
+    def as_json(self) -> JsonObject:
+        """Keys with no value are left out."""
+        return self.model_dump(by_alias=True, exclude_none=True)
+
+
+class View(SnakeView):
+    model_config = ConfigDict(alias_generator=to_camel)
