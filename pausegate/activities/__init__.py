@@ -1,0 +1,1 @@
+"""Thin Temporal wrappers over the services."""

@@ -1,0 +1,75 @@
+"""Anyone in the namespace can schedule these, so each takes only the id of a row, and acts only on
+the run whose workflow called it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Raw
+from temporalio import activity
+from temporalio.common import RawValue
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from pausegate.approvals.opening import open_request
+from pausegate.dispatch.envelope import TryAgain, dispatch
+from pausegate.dispatch.sender import Sender
+from pausegate.errors import StoreUnavailable
+from pausegate.interpreter.messages import Event
+from pausegate.interpreter.values import decode_as
+from pausegate.runs.checkpoint import checkpoint
+from pausegate.runs.context import Context
+from pausegate.runs.turns import CHECKPOINT, DISPATCH, OPEN_APPROVAL, TurnRequest, as_payload
+
+HEARTBEAT_SECONDS = 2
+_EXPECTED = ApplicationErrorCategory.BENIGN
+
+
+class RunActivities:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._sender = Sender(context.settings.allowed_networks)
+        self._attempts: set[asyncio.Task[Event | None]] = set()
+
+    def all(self) -> list[Callable[..., Awaitable[Any]]]:
+        return [self.checkpoint, self.open_approval, self.dispatch]
+
+    @activity.defn(name=CHECKPOINT)
+    async def checkpoint(self, request: RawValue) -> RawValue:
+        # A proposal is trusted, so it may come only from workflow code inside this very process.
+        if not activity.info().is_local:
+            raise ApplicationError("The checkpoint runs only as a local activity", non_retryable=True)
+        with _retried():
+            record = await checkpoint(self._context, _run_id(), decode_as(request.payload.data, TurnRequest))
+        return as_payload(Raw(record), _run_id())
+
+    @activity.defn(name=OPEN_APPROVAL)
+    async def open_approval(self, pause_id: str) -> RawValue:
+        with _retried():
+            await open_request(self._context, _run_id(), pause_id)
+        return as_payload(None)
+
+    @activity.defn(name=DISPATCH)
+    async def dispatch(self, dispatch_id: str) -> RawValue:
+        # A task of its own: if Temporal gives up on this attempt, its answer must still be recorded.
+        attempt = asyncio.create_task(dispatch(self._context, self._sender, _run_id(), dispatch_id))
+        self._attempts.add(attempt)
+        attempt.add_done_callback(self._attempts.discard)
+        while not (await asyncio.wait([attempt], timeout=HEARTBEAT_SECONDS))[0]:
+            activity.heartbeat()
+        with _retried():
+            return as_payload(attempt.result(), _run_id())
+
+
+def _run_id() -> str:
+    return activity.info().workflow_id or ""
+
+
+@contextmanager
+def _retried() -> Iterator[None]:
+    try:
+        yield
+    except TryAgain as again:
+        raise ApplicationError(str(again), next_retry_delay=again.after, category=_EXPECTED) from None
+    except StoreUnavailable as outage:
+        raise ApplicationError(outage.message, type=outage.reason, category=_EXPECTED) from None

@@ -1,0 +1,1 @@
+"""The one service through which approvals are asked for, decided and audited."""

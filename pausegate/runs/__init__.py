@@ -1,0 +1,1 @@
+"""Starting, resuming, checkpointing and reading runs."""

@@ -1,0 +1,77 @@
+"""Answering a caller at the run's next rest, and answering a repeat in the same way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from pausegate.errors import IdempotencyKeyReused, PausegateError, StoreUnavailable
+from pausegate.interpreter.values import Json, content_hash
+from pausegate.runs.context import Context
+from pausegate.runs.courier import Delivery
+from pausegate.runs.inbox import RequestKey
+from pausegate.runs.rest import Rest
+from pausegate.runs.run import RunStatus
+from pausegate.store.tables import inbox
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Work that has been accepted. `delivery` is this process's own attempt to tell Temporal."""
+
+    run_id: str
+    event_id: str
+    delivery: Awaitable[Delivery] | None = None
+
+
+def request_key(key: str | None, scope: list[str], body: Json) -> RequestKey | None:
+    return None if key is None else RequestKey(content_hash([*scope, key]), content_hash(body))
+
+
+async def once(
+    context: Context, key: RequestKey | None, attempt: Callable[[], Awaitable[Ticket | None]]
+) -> Ticket | None:
+    """Run `attempt` unless this key has been accepted before, or is accepted in the meantime."""
+    if key is None:
+        return await attempt()
+    try:
+        return await _earlier(context, key) or await attempt()
+    except (PausegateError, IntegrityError):
+        if ticket := await _earlier(context, key):
+            return ticket
+        raise
+
+
+async def _earlier(context: Context, key: RequestKey) -> Ticket | None:
+    query = select(inbox.c.id, inbox.c.run_id, inbox.c.request_hash).where(inbox.c.request_key == key.key)
+    async with context.database.read() as sql:
+        row = (await sql.execute(query)).first()
+    if row and row.request_hash != key.body_hash:
+        raise IdempotencyKeyReused("This Idempotency-Key was first sent with another body")
+    return Ticket(row.run_id, row.id) if row else None
+
+
+async def next_rest(context: Context, ticket: Ticket) -> Rest:
+    """The first rest after the ticket's event, or the status `running` if that is not soon."""
+    deadline = asyncio.get_running_loop().time() + context.settings.answer_seconds
+    query = select(inbox.c.answer).where(inbox.c.id == ticket.event_id)
+    # The work is accepted whatever happens now, so an outage must not read as a refusal.
+    with context.notices.watch(ticket.run_id) as notice, suppress(StoreUnavailable):
+        if ticket.delivery is None:
+            notice.set()
+        elif await asyncio.shield(ticket.delivery) is not Delivery.ACCEPTED:
+            deadline = 0
+        while True:
+            left = deadline - asyncio.get_running_loop().time()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(notice.wait(), min(left, context.notices.recheck_seconds))
+            notice.clear()
+            async with context.database.read() as sql:
+                if answer := await sql.scalar(query):
+                    return Rest.model_validate(answer)
+            if left <= 0:
+                break
+    return Rest(run_id=ticket.run_id, status=RunStatus.RUNNING, duration_ms=0)

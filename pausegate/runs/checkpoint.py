@@ -1,0 +1,146 @@
+"""The checkpoint: one transaction that accepts a proposed turn, or answers with the truth.
+
+A proposal is accepted only if the workflow has seen exactly the turns recorded here, and each event
+that it acted on equals a pending inbox row. So a forged, stale or beaten event moves nothing. A
+workflow that is out of step (new, reset, continued, or retrying a task whose commit went through) is
+handed the whole state. Commands are derived from the rows that are outstanding, so none can be lost.
+"""
+
+from msgspec import Raw
+
+from pausegate.dispatch.ledger import record_dispatch
+from pausegate.flows.catalog import definition_of
+from pausegate.interpreter.advance import Proposal
+from pausegate.interpreter.messages import Dispatch, Event, EventKind, OpenPause
+from pausegate.interpreter.state import Changes
+from pausegate.interpreter.steps import summarize
+from pausegate.interpreter.values import decode_as, encode
+from pausegate.runs import inbox, pauses
+from pausegate.runs.cancel import cancel_run
+from pausegate.runs.context import Context, Transaction, now
+from pausegate.runs.door import take_raw_signal
+from pausegate.runs.inbox import Road
+from pausegate.runs.lifecycle import Outstanding, end_run, settle
+from pausegate.runs.pauses import PauseStatus
+from pausegate.runs.run import Run, find_run, load_state, save_changes, save_run
+from pausegate.runs.turns import (
+    DISPATCH,
+    NOTHING,
+    OPEN_APPROVAL,
+    CancelRequested,
+    Claim,
+    Command,
+    RawSignal,
+    RunLocal,
+    RunRemote,
+    StartTimer,
+    Then,
+    TimerFired,
+    Turn,
+    TurnRequest,
+    next_head,
+)
+from pausegate.store import tables
+
+# One workflow task's results travel in one message, which Temporal limits to 4 MB.
+BYTES_PER_BREATH = 1_000_000
+# Time for an attempt to record its outcome, beyond the request's own limit.
+RECORDING_SECONDS = 30
+
+
+async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> bytes:
+    """Returns the `Turn` as the bytes that Temporal is to record."""
+    async with context.transaction() as tx:
+        run = await find_run(tx.sql, run_id, lock=True)
+        if run is None:
+            return encode(Turn("finish", request.heard))
+
+        flow, changes = NOTHING, None
+        if request.head != run.head and not run.ending:
+            flow = Raw(await definition_of(tx.sql, run.flow_name, run.flow_revision))
+            changes = Changes(await load_state(tx.sql, run.id))
+        elif (
+            request.proposal
+            and not run.ending
+            and await inbox.consume(tx, run.id, request.events, request.delivered)
+        ):
+            proposal = decode_as(request.proposal, Proposal)
+            await _accept(tx, run, proposal, request.events)
+            changes = proposal.changes
+        for claim in request.claims:
+            await _take_claim(tx, run, claim)
+
+        outstanding = await settle(tx, run)
+        then = _then(run, request, outstanding)
+        wanted = [] if then == "roll_over" else _commands(outstanding)
+        wanted_ids, started = {command.id for command in wanted}, {*request.timers, *request.activities}
+        record = encode(
+            Turn(
+                then,
+                request.heard,
+                flow,
+                changes,
+                events=[Raw(event) for event in outstanding.events],
+                commands=[command for command in wanted if command.id not in started],
+                stop_timers=[timer for timer in request.timers if timer not in wanted_ids],
+            )
+        )
+        run.head = next_head(request.head, record)
+        await save_run(tx.sql, run)
+        return record
+
+
+async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:
+    if ended := [event.target for event in events if event.target.startswith("pause_")]:
+        claimed = tables.pauses.c.id.in_(ended) & (tables.pauses.c.status == PauseStatus.CLAIMED)
+        await pauses.move(tx, PauseStatus.ENDED, claimed)
+    await save_changes(tx.sql, run.id, proposal.changes)
+    if proposal.steps:
+        run.step_count += len(proposal.steps)
+        run.summary = summarize(run.summary, proposal.steps)
+        row = {"run_id": run.id, "through": run.step_count, "steps": proposal.steps}
+        await tx.sql.execute(tables.run_steps.insert(), row)
+    for effect in proposal.effects:
+        match effect:
+            case OpenPause():
+                await pauses.open_pause(tx, run.id, effect)
+            case Dispatch():
+                await record_dispatch(tx, run.id, effect)
+    run.busy = proposal.busy
+    if proposal.ending:
+        await end_run(tx, run, proposal.ending)
+
+
+async def _take_claim(tx: Transaction, run: Run, claim: Claim) -> None:
+    match claim:
+        case TimerFired():
+            await pauses.claim(
+                tx, run, inbox.new_event(EventKind.TIMER, claim.pause_id), Road.CHECKPOINT, None
+            )
+        case RawSignal():
+            await take_raw_signal(tx, run, claim)
+        case CancelRequested() if not run.is_over:
+            await cancel_run(tx, run, None, "Cancelled in Temporal")
+
+
+def _then(run: Run, request: TurnRequest, outstanding: Outstanding) -> Then:
+    if run.is_over:
+        return "finish"
+    if request.history_is_long:
+        return "roll_over"
+    if not (run.busy or outstanding.events):
+        return "wait"
+    return "breathe" if request.bytes_since_breath > BYTES_PER_BREATH else "again"
+
+
+def _commands(outstanding: Outstanding) -> list[Command]:
+    commands: list[Command] = [
+        RunRemote(dispatch.id, DISPATCH, dispatch.request.timeout_ms / 1000 + RECORDING_SECONDS)
+        for dispatch in outstanding.dispatches
+    ]
+    for pause in outstanding.pauses:
+        if pause.status == PauseStatus.OPENING:
+            commands.append(RunLocal(pause.id, OPEN_APPROVAL))
+        elif pause.status == PauseStatus.OPEN and pause.due_at:
+            commands.append(StartTimer(pause.id, max((pause.due_at - now()).total_seconds(), 0.001)))
+    return commands

@@ -1,0 +1,63 @@
+"""What the services work with, and the transaction that they pass to each other."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.directory.people import Directory, SqlDirectory
+from pausegate.interpreter.messages import Event
+from pausegate.runs.courier import Courier, Delivery, connect_temporal
+from pausegate.settings import Settings
+from pausegate.store.database import Database
+from pausegate.store.notices import Notices
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass
+class Transaction:
+    """Lock in the order run, pause, request. `to_send` and `answered` take effect after the commit."""
+
+    sql: AsyncConnection
+    to_send: list[tuple[str, Event]] = field(default_factory=list)
+    answered: set[str] = field(default_factory=set)
+    deliveries: dict[str, asyncio.Task[Delivery]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    database: Database
+    notices: Notices
+    courier: Courier
+    directory: Directory
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        async with self.database.transaction() as connection:
+            transaction = Transaction(connection)
+            yield transaction
+            for run_id in transaction.answered:
+                await self.notices.send(connection, run_id)
+        for run_id in transaction.answered:
+            self.notices.ring(run_id)
+        for run_id, event in transaction.to_send:
+            transaction.deliveries[event.id] = self.courier.send(run_id, event)
+
+
+@asynccontextmanager
+async def open_context(settings: Settings, temporal_address: str | None = None) -> AsyncIterator[Context]:
+    """Opens no connection yet, so that a process can start while the store or Temporal is down."""
+    database = Database(settings.database_url, settings.database_connections)
+    courier = Courier(await connect_temporal(database, temporal_address, lazy=True), settings)
+    try:
+        yield Context(settings, database, Notices(database), courier, SqlDirectory())
+    finally:
+        await courier.drain()
+        await database.close()

@@ -1,0 +1,88 @@
+"""Carries inbox rows to Temporal."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from datetime import timedelta
+from enum import Enum, auto
+
+from temporalio.client import Client
+from temporalio.common import WorkflowIDReusePolicy
+from temporalio.converter import DataConverter
+from temporalio.envconfig import ClientConfig, ClientConnectConfig
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from pausegate.errors import SetupError, StoreUnavailable
+from pausegate.interpreter.messages import Event, EventKind
+from pausegate.runs.large_payloads import LargePayloadCodec
+from pausegate.runs.turns import EVENT_SIGNAL, WORKFLOW, as_payload
+from pausegate.settings import Settings
+from pausegate.store.database import Database
+
+logger = logging.getLogger(__name__)
+
+DELIVERY_SECONDS = 3
+
+
+class Delivery(Enum):
+    ACCEPTED = auto()
+    NO_WORKFLOW = auto()
+    UNREACHABLE = auto()
+
+
+async def connect_temporal(database: Database, address: str | None = None, *, lazy: bool) -> Client:
+    """Connect to `address` or, without one, as the SDK's own environment settings say."""
+    try:
+        config = ClientConnectConfig() if address else ClientConfig.load_client_connect_config()
+    except Exception as error:  # the SDK does not export the class
+        raise SetupError(f"Temporal's settings cannot be read: {error}") from None
+    config.setdefault("target_host", address or "localhost:7233")
+    converter = replace(DataConverter.default, payload_codec=LargePayloadCodec(database))
+    return await Client.connect(**config, data_converter=converter, lazy=lazy)
+
+
+class Courier:
+    def __init__(self, client: Client, settings: Settings) -> None:
+        self._client = client
+        self._settings = settings
+        self._under_way: set[asyncio.Task[Delivery]] = set()
+
+    def send(self, run_id: str, event: Event) -> asyncio.Task[Delivery]:
+        """Try once, in the background. The relay tries again if this fails or the process dies."""
+        task = asyncio.create_task(self._deliver(run_id, event))
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        return task
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._under_way)
+
+    async def _deliver(self, run_id: str, event: Event) -> Delivery:
+        try:
+            async with asyncio.timeout(DELIVERY_SECONDS):
+                if event.kind is EventKind.START:
+                    await self._start(run_id)
+                else:
+                    await self._client.get_workflow_handle(run_id).signal(
+                        EVENT_SIGNAL, as_payload(event, run_id)
+                    )
+        except WorkflowAlreadyStartedError:
+            pass
+        # The SDK reports a failed first connection as a RuntimeError.
+        except (RPCError, RuntimeError, TimeoutError, StoreUnavailable) as error:
+            if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
+                return Delivery.NO_WORKFLOW
+            logger.warning("Temporal did not take %s for %s yet: %s", event.kind, run_id, repr(error))
+            return Delivery.UNREACHABLE
+        return Delivery.ACCEPTED
+
+    async def _start(self, run_id: str) -> None:
+        await self._client.start_workflow(
+            WORKFLOW,
+            run_id,
+            id=run_id,
+            task_queue=self._settings.task_queue,
+            task_timeout=timedelta(seconds=self._settings.workflow_task_seconds),
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+        )

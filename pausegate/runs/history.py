@@ -1,0 +1,150 @@
+"""Reading runs. All of it comes from SQL, so it works with no worker and no Temporal."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.directory.tokens import Caller
+from pausegate.dispatch.ledger import DispatchView, dispatches_of
+from pausegate.errors import ValidationFailed
+from pausegate.flows import catalog
+from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.values import JsonObject, decode
+from pausegate.runs.context import Context
+from pausegate.runs.pauses import PauseStatus, find_pauses
+from pausegate.runs.rest import Summary, Waiting, waiting
+from pausegate.runs.run import Run, RunStatus, find_run, require_run
+from pausegate.store.tables import pauses, run_state, run_steps, runs
+from pausegate.views import Timestamp, View
+
+STEPS_SHOWN = 1000
+
+
+class StepError(View):
+    code: str
+    message: str
+
+
+class ClosedEdge(View):
+    node_id: str
+    edge_id: str
+
+
+class Step(View):
+    node_id: str
+    node_type: str
+    status: Literal["success", "failure", "skipped"]
+    started_at: Timestamp
+    duration_ms: int
+    error: StepError | None = None
+    skipped_by: ClosedEdge | None = None
+
+
+class TriggerView(View):
+    type: str
+    user_id: str | None = None
+
+
+class RunView(View):
+    id: str
+    flow_name: str
+    flow_version: int = Field(description="The `version` that the flow's author wrote.")
+    flow_revision: int = Field(description="The stored revision that the run stays on.")
+    status: RunStatus
+    trigger: TriggerView
+    started_at: Timestamp
+    completed_at: Timestamp | None = None
+    duration_ms: int | None = None
+    output: JsonObject | None = None
+    error: str | None = None
+    variables: JsonObject | None = None
+    waiting_for: list[Waiting] | None = None
+    summary: Summary
+    step_count: int
+    steps: list[Step] = Field(description=f"The last {STEPS_SHOWN}.")
+    dispatches: list[DispatchView] | None = Field(None, description="Only when a single run is read.")
+
+
+class RunPage(View):
+    runs: list[RunView]
+    has_more: bool
+    next_cursor: str | None = None
+
+
+async def get_run(context: Context, caller: Caller, flow_name: str, run_id: str) -> RunView:
+    caller.require_admin("read runs")
+    async with context.database.snapshot() as sql:
+        [view] = await _views(sql, [await require_run(sql, flow_name, run_id)])
+        view.dispatches = await dispatches_of(sql, run_id)
+    return view
+
+
+async def list_runs(
+    context: Context,
+    caller: Caller,
+    flow_name: str | None,
+    status: str | None,
+    limit: int,
+    cursor: str | None,
+) -> RunPage:
+    """Newest first. The cursor is the id of the last run on the page before."""
+    caller.require_admin("read runs")
+    query = select(runs).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit + 1)
+    if status is not None:
+        query = query.where(runs.c.status == status)
+    async with context.database.snapshot() as sql:
+        if flow_name is not None:
+            await catalog.require_known(sql, flow_name)
+            query = query.where(runs.c.flow_name == flow_name)
+        if cursor is not None:
+            if not (last := await find_run(sql, cursor)):
+                raise ValidationFailed.of("The query is not valid", [Fault(("cursor",), "names no run")])
+            query = query.where(tuple_(runs.c.started_at, runs.c.id) < (last.started_at, last.id))
+        found = [Run(**row) for row in (await sql.execute(query)).mappings()]
+        views = await _views(sql, found[:limit])
+    has_more = len(found) > limit
+    return RunPage(runs=views, has_more=has_more, next_cursor=views[-1].id if has_more else None)
+
+
+async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
+    live = [run.id for run in page if not run.is_over]
+    steps = await _recent_steps(sql, [run.id for run in page])
+    variables = await _variables(sql, live)
+    waits: dict[str, list[Waiting]] = {run_id: [] for run_id in live}
+    open_pauses = await find_pauses(sql, pauses.c.run_id.in_(live), pauses.c.status == PauseStatus.OPEN)
+    for pause, entry in zip(open_pauses, await waiting(sql, open_pauses), strict=True):
+        waits[pause.run_id].append(entry)
+    return [
+        RunView.model_validate(
+            {
+                **(run.ending or {}),
+                **vars(run),
+                "duration_ms": run.completed_at and run.milliseconds_until(run.completed_at),
+                "variables": variables.get(run.id),
+                "waiting_for": waits.get(run.id),
+                "steps": steps[run.id][-STEPS_SHOWN:],
+            }
+        )
+        for run in page
+    ]
+
+
+async def _recent_steps(sql: AsyncConnection, run_ids: list[str]) -> dict[str, list[JsonObject]]:
+    recent = run_steps.c.through > runs.c.step_count - STEPS_SHOWN
+    query = select(run_steps).join(runs).where(runs.c.id.in_(run_ids), recent).order_by(run_steps.c.through)
+    steps: dict[str, list[JsonObject]] = defaultdict(list)
+    for row in await sql.execute(query):
+        steps[row.run_id] += row.steps
+    return steps
+
+
+async def _variables(sql: AsyncConnection, run_ids: list[str]) -> dict[str, JsonObject]:
+    variables: dict[str, JsonObject] = {run_id: {} for run_id in run_ids}
+    query = select(run_state).where(run_state.c.run_id.in_(run_ids), run_state.c.section == "variables")
+    for row in await sql.execute(query):
+        variables[row.run_id][row.key] = decode(row.value)
+    return variables

@@ -1,0 +1,52 @@
+"""Keeps large payloads in SQL by content hash, well clear of Temporal's size limits."""
+
+import hashlib
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from temporalio.api.common.v1 import Payload
+from temporalio.converter import PayloadCodec
+
+from pausegate.runs.turns import RUN_METADATA
+from pausegate.store.database import Database, insert
+from pausegate.store.tables import blobs
+
+LARGEST_INLINE = 32 * 1024
+REFERENCE = b"text/pausegate-blob"
+
+
+class LargePayloadCodec(PayloadCodec):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        return [
+            await self._store(payload)
+            if RUN_METADATA in payload.metadata and len(payload.data) > LARGEST_INLINE
+            else payload
+            for payload in payloads
+        ]
+
+    async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        return [
+            await self._fetch(payload) if payload.metadata.get("encoding") == REFERENCE else payload
+            for payload in payloads
+        ]
+
+    async def _store(self, payload: Payload) -> Payload:
+        run_id, sha256 = payload.metadata[RUN_METADATA], hashlib.sha256(payload.data).hexdigest()
+        async with self._database.transaction() as connection:
+            row = {"run_id": run_id.decode(), "sha256": sha256, "content": payload.data}
+            await connection.execute(insert(connection, blobs).on_conflict_do_nothing(), row)
+        return Payload(metadata={"encoding": REFERENCE, RUN_METADATA: run_id}, data=sha256.encode())
+
+    async def _fetch(self, reference: Payload) -> Payload:
+        run_id, sha256 = _printable(reference.metadata.get(RUN_METADATA, b"")), _printable(reference.data)
+        async with self._database.read() as connection:
+            content = await connection.scalar(select(blobs.c.content).filter_by(run_id=run_id, sha256=sha256))
+        # Anyone can signal a reference to nothing. Raising here would block the run's every task.
+        return reference if content is None else Payload(metadata={"encoding": b"json/plain"}, data=content)
+
+
+def _printable(data: bytes) -> str:
+    return data[:128].decode("ascii", "replace").replace("\0", "")

@@ -1,0 +1,1 @@
+"""The one generic Temporal workflow."""
