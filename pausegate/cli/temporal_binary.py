@@ -7,10 +7,12 @@ from pathlib import Path
 import platformdirs
 from filelock import AsyncFileLock
 
+from pausegate.errors import SetupError
+
 VERSION = "1.7.0"
 
 
-class EmbeddedTemporalError(Exception):
+class EmbeddedTemporalError(SetupError):
     """The embedded Temporal server could not be installed or started. The message is meant for the user."""
 
 
@@ -35,7 +37,7 @@ async def temporal_binary() -> Path:
 async def _install(binary: Path) -> None:
     binary.parent.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(binary.with_name("download.lock")):
-        if binary.exists():  # noqa: ASYNC240
+        if binary.exists():
             return
         staging = binary.with_name("download")
         shutil.rmtree(staging, ignore_errors=True)  # Left by a download that was killed.
@@ -71,4 +73,4 @@ else:
             download_dest_dir=str(staging), dev_server_download_version=f"v{VERSION}"
         )
         await server.shutdown()
-        return next(staging.glob("temporal*"))  # noqa: ASYNC240
+        return next(staging.glob("temporal*"))

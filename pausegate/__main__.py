@@ -1,0 +1,3 @@
+from pausegate.cli.main import app
+
+app(prog_name="pausegate")

@@ -1,0 +1,25 @@
+"""Builds the FastAPI application."""
+
+from fastapi import FastAPI
+
+from pausegate.api import approvals, discovery, flows, runs
+from pausegate.api.errors import add_error_handlers
+from pausegate.runs.context import Context
+
+
+def create_app(context: Context) -> FastAPI:
+    app = FastAPI(
+        title="Pausegate",
+        summary="Durable pauses and audited approvals for teams that run Temporal",
+        version=discovery.VERSION,
+        docs_url=None,
+        redoc_url=None,
+        separate_input_output_schemas=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.context = context
+    add_error_handlers(app)
+    # Runs come before flows, whose `/{name}` would take `/_runs` for a flow.
+    for module in (discovery, runs, flows, approvals):
+        app.include_router(module.router)
+    return app

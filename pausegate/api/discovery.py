@@ -1,0 +1,47 @@
+"""The routes that need no token."""
+
+from importlib.metadata import version
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+
+from pausegate.api.wire import PREFIX, ExactJson, Success, success
+from pausegate.views import View
+
+router = APIRouter(prefix=PREFIX, tags=["discovery"])
+
+VERSION = version("pausegate")
+SERVICES = ("automation", "approvals")
+
+
+class Health(View):
+    status: Literal["ok"]
+
+
+class Discovery(View):
+    version: str
+    name: str
+    api_name: str
+    routes: dict[str, str]
+    services: dict[str, dict[str, Any]]
+    capabilities: dict[str, dict[str, Any]]
+
+
+@router.get("/health", response_model=Success[Health])
+async def health() -> Response:
+    """Whether this process answers. It asks neither the store nor Temporal."""
+    return success(Health(status="ok"))
+
+
+@router.get("/discovery", response_model=Discovery)
+async def discovery() -> Response:
+    return ExactJson(
+        Discovery(
+            version=VERSION,
+            name="Pausegate",
+            api_name="Pausegate API",
+            routes={name: f"{PREFIX}/{name}" for name in SERVICES},
+            services={name: {"enabled": True, "status": "available"} for name in SERVICES},
+            capabilities={name: {"enabled": True} for name in SERVICES},
+        )
+    )

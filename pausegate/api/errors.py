@@ -1,0 +1,121 @@
+"""One class, one status and one wire code. One handler reads this table; routes only raise."""
+
+from http import HTTPStatus
+from typing import Any, Literal
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field
+from starlette.exceptions import HTTPException
+
+from pausegate import errors
+from pausegate.api.wire import ExactJson
+from pausegate.errors import PausegateError
+from pausegate.interpreter.schema import Fault, fault_of
+from pausegate.views import View
+
+# Without a code of its own here, an error's code is its reason.
+WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
+    errors.ValidationFailed: (HTTPStatus.BAD_REQUEST, None),
+    errors.InvalidScreenInput: (HTTPStatus.BAD_REQUEST, "VALIDATION_ERROR"),
+    errors.InvalidSignal: (HTTPStatus.BAD_REQUEST, "VALIDATION_ERROR"),
+    errors.FlowFailed: (HTTPStatus.BAD_REQUEST, None),
+    errors.Unauthenticated: (HTTPStatus.UNAUTHORIZED, None),
+    errors.PermissionDenied: (HTTPStatus.FORBIDDEN, None),
+    errors.VoteForbidden: (HTTPStatus.FORBIDDEN, None),
+    errors.NotFound: (HTTPStatus.NOT_FOUND, None),
+    errors.FlowNotFound: (HTTPStatus.NOT_FOUND, "RESOURCE_NOT_FOUND"),
+    errors.RunNotFound: (HTTPStatus.NOT_FOUND, "RESOURCE_NOT_FOUND"),
+    errors.RequestNotFound: (HTTPStatus.NOT_FOUND, None),
+    errors.MethodNotAllowed: (HTTPStatus.METHOD_NOT_ALLOWED, None),
+    errors.FlowDisabled: (HTTPStatus.CONFLICT, None),
+    errors.ResumeInProgress: (HTTPStatus.CONFLICT, None),
+    errors.AmbiguousPause: (HTTPStatus.CONFLICT, None),
+    errors.InvalidState: (HTTPStatus.CONFLICT, None),
+    errors.ResumeTargetLost: (HTTPStatus.CONFLICT, None),
+    errors.PayloadTooLarge: (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, None),
+    errors.IdempotencyKeyReused: (HTTPStatus.UNPROCESSABLE_ENTITY, None),
+    errors.ResumeFailed: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
+    errors.InternalError: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
+    # An outage must not look like a missing run.
+    errors.StoreUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
+}
+HEADERS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "2"},
+}
+
+
+class Problem(View):
+    code: str = Field(description="ObjectStack's code. Several reasons can share one.")
+    reason: str = Field(description="Tells refusals apart.")
+    message: str
+    http_status: int
+    details: dict[str, Any] | None = None
+
+
+class Failure(View):
+    success: Literal[False]
+    error: Problem
+
+
+class BareFailure(View):
+    code: str
+    reason: str
+    error: str
+    details: dict[str, Any] | None = None
+
+
+def documented(shape: Any, *kinds: type[PausegateError]) -> dict[int | str, dict[str, Any]]:
+    """A route's failures for the OpenAPI document: its own, and those that any guarded route has."""
+    shared: tuple[type[PausegateError], ...] = (
+        errors.ValidationFailed,
+        errors.Unauthenticated,
+        errors.PayloadTooLarge,
+        errors.StoreUnavailable,
+    )
+    reasons: dict[int, list[str]] = {}
+    for kind in sorted({*kinds, *shared}, key=lambda kind: kind.reason):
+        reasons.setdefault(WIRE[kind][0].value, []).append(kind.reason)
+    listed: dict[int | str, dict[str, Any]] = {
+        status: {"model": shape, "description": ", ".join(reasons[status])} for status in sorted(reasons)
+    }
+    return listed | {"default": {"model": shape, "description": errors.InternalError.reason}}
+
+
+def add_error_handlers(app: FastAPI) -> None:
+    for kind in (PausegateError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(request: Request, raised: Exception) -> ExactJson:
+    error = _as_refusal(request, raised)
+    status, code = WIRE[type(error)]
+    headers = HEADERS.get(status) or getattr(raised, "headers", None)
+    shared = {"code": code or error.reason, "reason": error.reason, "details": error.details or None}
+    is_bare = getattr(request.scope.get("route"), "has_bare_failures", False)
+    if is_bare and isinstance(raised, RequestValidationError) and raised.errors()[0]["loc"][0] == "query":
+        # ObjectStack answers a bad list query in this shape of its own.
+        is_bare, shared["code"] = False, "VALIDATION_ERROR"
+    if is_bare:
+        return ExactJson(BareFailure.model_validate({**shared, "error": error.message}), status, headers)
+    problem = Problem.model_validate({**shared, "message": error.message, "http_status": status})
+    return ExactJson(Failure(success=False, error=problem), status, headers)
+
+
+def _as_refusal(request: Request, raised: Exception) -> PausegateError:
+    match raised:
+        case PausegateError() if type(raised) in WIRE:
+            return raised
+        case RequestValidationError():
+            faults = [fault_of(details) for details in raised.errors()]
+            # The first part of FastAPI's path says only whether it is in the body or the query.
+            return errors.ValidationFailed.of(
+                "The request is not valid",
+                (Fault(fault.path[1:], fault.message, fault.code) for fault in faults),
+            )
+        case HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED):
+            return errors.MethodNotAllowed(f"{request.url.path} does not take {request.method}")
+        case HTTPException(status_code=HTTPStatus.NOT_FOUND):
+            return errors.NotFound(f"There is no route {request.url.path}")
+    return errors.InternalError("Something went wrong; the server's log has the cause")

@@ -1,0 +1,92 @@
+"""What every route but health and discovery does first: check the token, then read a bounded body."""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from starlette.requests import ClientDisconnect
+
+from pausegate.directory.tokens import Caller, authenticate
+from pausegate.errors import PayloadTooLarge, Unauthenticated, ValidationFailed
+from pausegate.interpreter import values
+from pausegate.interpreter.schema import Fault
+from pausegate.runs.context import Context
+
+MAX_BODY_BYTES = 1024 * 1024
+
+_bearer = HTTPBearer(auto_error=False, description="From `pausegate token create` or `pausegate key create`.")
+
+
+class _ReadRequest(Request):
+    """A request whose body has been read as JSON, whatever its content type claimed."""
+
+    def __init__(self, request: Request, body: bytes) -> None:
+        headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+        super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
+        self._body = body.removeprefix(b"\xef\xbb\xbf").strip()
+        self._json = values.parse(self._body) if self._body else None
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            request.state.caller = await _identify(request)
+            try:
+                values.check(dict(request.path_params) | dict(request.query_params))
+                values.check([value for _, value in request.query_params.multi_items()])
+                read = _ReadRequest(request, await _bounded_body(request))
+            except values.BadValueError as error:
+                raise ValidationFailed.of(
+                    "The request is not valid", [Fault(error.path, error.problem)]
+                ) from None
+            return await handle(read)
+
+        return guarded
+
+
+class BareRoute(GuardedRoute):
+    has_bare_failures = True
+
+
+def guarded_router(prefix: str, tag: str, route_class: type[GuardedRoute] = GuardedRoute) -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=route_class, dependencies=[Depends(_bearer)])
+
+
+async def _identify(request: Request) -> Caller:
+    if not (credentials := await _bearer(request)):
+        raise Unauthenticated("Send a token as `Authorization: Bearer <token>`")
+    async with (await _context(request)).database.read() as sql:
+        caller = await authenticate(sql, credentials.credentials)
+    if caller is None:
+        raise Unauthenticated("The token is unknown or has been revoked")
+    return caller
+
+
+async def _bounded_body(request: Request) -> bytes:
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise PayloadTooLarge(f"A request body may have at most {MAX_BODY_BYTES} bytes")
+    except ClientDisconnect:
+        raise ValidationFailed("The connection closed before the body ended") from None
+    return bytes(body)
+
+
+async def _context(request: Request) -> Context:
+    context: Context = request.app.state.context
+    return context
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Services = Annotated[Context, Depends(_context)]
+Calling = Annotated[Caller, Depends(_caller)]

@@ -1,0 +1,108 @@
+"""`pausegate dev`: everything in one process on loopback, kept in one folder."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+from sqlalchemy import URL
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.api.server import listen, serve
+from pausegate.cli.administration import outage_explained, read_directory, read_settings
+from pausegate.cli.embedded_temporal import HOST, embedded_temporal
+from pausegate.cli.flow_files import read_flow_folder
+from pausegate.cli.processes import alongside, run_until_stopped
+from pausegate.directory.roster import Roster, active_user_ids, apply_roster
+from pausegate.directory.tokens import authenticate, create_token
+from pausegate.errors import SetupError
+from pausegate.flows import catalog
+from pausegate.interpreter.flow import Flow
+from pausegate.runs.context import Context, open_context
+from pausegate.runs.relay import relay
+from pausegate.store import schema
+from pausegate.worker.process import work
+
+LOOPBACK = ["127.0.0.0/8", "::1/128"]
+FIRST_USERS = {"users": [{"id": "admin", "name": "Admin", "roles": ["admin"]}]}
+
+
+def run_dev(
+    data_dir: Path,
+    port: int,
+    flows_dir: Path | None,
+    directory_file: Path | None,
+    database_url: str | None,
+    ui_port: int | None,
+) -> None:
+    flows = read_flow_folder(flows_dir, leave_out=directory_file) if flows_dir else []
+    roster = read_directory(directory_file) if directory_file else None
+    sqlite = URL.create("sqlite", database=str(data_dir.resolve() / "pausegate.db")).render_as_string()
+    settings = read_settings(database_url=database_url or sqlite)
+    settings = read_settings(
+        **{**vars(settings), "allowed_networks": [*settings.allowed_networks, *LOOPBACK]}
+    )
+    target = data_dir / "target.json"
+    listener = listen(HOST, port)
+
+    async def main(stop: asyncio.Event) -> None:
+        async with (
+            embedded_temporal(data_dir, ui_port=ui_port) as temporal,
+            open_context(settings, temporal) as context,
+        ):
+            target.unlink(missing_ok=True)  # left by a process that was killed
+            url = f"http://{HOST}:{listener.getsockname()[1]}"
+            with outage_explained():
+                tokens = await _prepare(context, roster, flows, data_dir / "tokens.json")
+            polling = asyncio.Event()
+
+            async def announce() -> None:
+                await polling.wait()
+                _write_private(target, {"url": url, "temporal": temporal, "tokens": tokens})
+                typer.echo(f"Pausegate is ready at {url}. Tokens for {', '.join(tokens)} are in {target}.")
+
+            async with alongside(relay(context), announce()):
+                await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
+            target.unlink(missing_ok=True)
+
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"Cannot create {data_dir}: {error.strerror}") from None
+    run_until_stopped(main)
+
+
+async def _prepare(
+    context: Context, roster: Roster | None, flows: Sequence[Flow], kept: Path
+) -> dict[str, str]:
+    await schema.upgrade(context.database)
+    async with context.database.transaction() as sql:
+        if roster or not await active_user_ids(sql):
+            await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS))
+        for flow in flows:
+            await catalog.publish(sql, flow, "pausegate dev")
+        tokens = await _tokens(sql, kept)
+    _write_private(kept, tokens)
+    return tokens
+
+
+async def _tokens(sql: AsyncConnection, kept: Path) -> dict[str, str]:
+    """A token for each user: the one from the last start where it still works, so that clients carry on."""
+    earlier: dict[str, str] = {}
+    with suppress(FileNotFoundError):
+        earlier = json.loads(kept.read_bytes())
+    tokens = {}
+    for user_id in await active_user_ids(sql):
+        still_works = user_id in earlier and await authenticate(sql, earlier[user_id])
+        tokens[user_id] = earlier[user_id] if still_works else await create_token(sql, user_id)
+    return tokens
+
+
+def _write_private(path: Path, content: object) -> None:
+    """Readable by its owner only, and never seen half written."""
+    draft = path.with_suffix(".tmp")
+    draft.touch(mode=0o600)
+    draft.write_text(json.dumps(content, indent=2) + "\n")
+    draft.replace(path)

@@ -1,0 +1,45 @@
+"""Reads flow files, and places each fault at its line."""
+
+from pathlib import Path
+
+from pausegate.cli.documents import DocumentError, read_document
+from pausegate.errors import ValidationFailed
+from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.validation import InvalidFlowError, validate_flow
+
+SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def located(path: Path, line: int | None, problem: str) -> str:
+    return f"{path}:{line}: {problem}" if line else f"{path}: {problem}"
+
+
+def read_flow(path: Path) -> tuple[Flow | None, list[str]]:
+    """The flow, or its faults."""
+    try:
+        document = read_document(path)
+        return validate_flow(document.value), []
+    except DocumentError as error:
+        return None, [located(path, error.line, error.problem)]
+    except InvalidFlowError as error:
+        placed = sorted(
+            (document.line(fault.path), f"{fault.field}: {fault.message}") for fault in error.faults
+        )
+        return None, [located(path, line, problem) for line, problem in placed]
+
+
+def read_flow_folder(folder: Path, leave_out: Path | None = None) -> list[Flow]:
+    """Every flow directly in the folder, or an error that lists every fault."""
+    flows: dict[str, Flow] = {}
+    faults = []
+    for path in sorted(folder.iterdir()):
+        is_flow = path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+        if not is_flow or (leave_out and path.resolve() == leave_out.resolve()):
+            continue
+        flow, own_faults = read_flow(path)
+        faults += own_faults
+        if flow and flows.setdefault(flow.name, flow) is not flow:
+            faults.append(located(path, None, f"another file also has a flow named '{flow.name}'"))
+    if faults or not flows:
+        raise ValidationFailed("\n".join(faults) or f"{folder} has no .json, .yaml or .yml file")
+    return list(flows.values())

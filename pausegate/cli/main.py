@@ -1,0 +1,168 @@
+"""The commands and their options. Each imports what it needs when it runs, to keep start-up short."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Durable pauses and audited approvals for teams that run Temporal.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+db, directory, token, key = (typer.Typer(no_args_is_help=True, rich_markup_mode=None) for _ in range(4))
+app.add_typer(db, name="db", help="Manage the database named by PAUSEGATE_DATABASE_URL.")
+app.add_typer(directory, name="directory", help="Manage users and their positions.")
+app.add_typer(token, name="token", help="Manage users' bearer tokens.")
+app.add_typer(key, name="key", help="Manage keys for services.")
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    from pausegate.errors import PausegateError
+
+    try:
+        yield
+    except* PausegateError as failures:
+        error: BaseException = failures
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        typer.echo(f"Error: {error}", err=True)
+        raise SystemExit(1) from None
+
+
+@app.command()
+def demo() -> None:
+    """Run a supplier onboarding through a kill, an approval and one outside write."""
+    from pausegate.cli.demo.story import run_demo
+
+    with _reported():
+        run_demo()
+
+
+@app.command()
+def dev(
+    data_dir: Annotated[Path, typer.Option(file_okay=False, help="Where everything is kept.")] = Path(
+        ".pausegate"
+    ),
+    port: Port = 3900,
+    flows: Annotated[
+        Path | None, typer.Option(exists=True, file_okay=False, help="Publish the flow files in this folder.")
+    ] = None,
+    directory: Annotated[Path | None, typer.Option(help="A file of users and their positions.")] = None,
+    database_url: Annotated[str | None, typer.Option(help="Use this database instead of SQLite.")] = None,
+    temporal_ui_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Serve Temporal's UI.")
+    ] = None,
+) -> None:
+    """Run Temporal, a database, the API and a worker on this machine."""
+    from pausegate.cli.dev import run_dev
+
+    with _reported():
+        run_dev(data_dir, port, flows, directory, database_url, temporal_ui_port)
+
+
+@app.command()
+def api(host: str = "127.0.0.1", port: Port = 3900) -> None:
+    """Serve the HTTP API."""
+    from pausegate.cli.processes import run_api
+
+    with _reported():
+        run_api(host, port)
+
+
+@app.command()
+def worker(
+    health_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Answer 200 on this loopback port while polling.")
+    ] = None,
+) -> None:
+    """Run flows."""
+    from pausegate.cli.processes import run_worker
+
+    with _reported():
+        run_worker(health_port)
+
+
+@app.command()
+def validate(files: Annotated[list[Path], typer.Argument(help="Flows in JSON or YAML.")]) -> None:
+    """Report every fault in flow files. Exits 1 if there is any."""
+    from pausegate.cli.flow_files import read_flow
+
+    results = [read_flow(path) for path in files]
+    for path, (_, faults) in zip(files, results, strict=True):
+        typer.echo("\n".join(faults) or f"{path}: ok")
+    raise typer.Exit(any(faults for _, faults in results))
+
+
+@db.command()
+def upgrade() -> None:
+    """Create the tables, or bring them up to this release."""
+    from pausegate.cli.administration import upgrade_database
+
+    with _reported():
+        upgrade_database()
+    typer.echo("The database is up to date.")
+
+
+@directory.command()
+def apply(file: Path) -> None:
+    """Replace the directory with FILE. Users who are not in it lose their tokens."""
+    from pausegate.cli.administration import in_transaction, read_directory
+    from pausegate.directory.roster import apply_roster
+
+    with _reported():
+        roster = read_directory(file)
+        leavers = in_transaction(apply_roster, roster)
+    typer.echo(f"Users: {len(roster.users)}." + (f" Deactivated: {', '.join(leavers)}." if leavers else ""))
+
+
+@token.command("create")
+def create_user_token(user: str) -> None:
+    """Print a new token for USER. It is stored hashed, and never shown again."""
+    from pausegate.cli.administration import in_transaction
+    from pausegate.directory.tokens import create_token
+
+    with _reported():
+        typer.echo(in_transaction(create_token, user))
+
+
+@token.command("revoke")
+def revoke_user_tokens(user: str) -> None:
+    """Revoke every token of USER."""
+    _revoke(user)
+
+
+@key.command("create")
+def create_service_key(
+    name: str,
+    flow: Annotated[list[str], typer.Option(help="A flow that it may start and resume. Repeatable.")],
+) -> None:
+    """Print a new key for the service NAME. It is stored hashed, and never shown again."""
+    from pausegate.cli.administration import in_transaction
+    from pausegate.directory.tokens import create_key
+
+    with _reported():
+        typer.echo(in_transaction(create_key, name, flow))
+
+
+@key.command("revoke")
+def revoke_service_keys(name: str) -> None:
+    """Revoke every key of the service NAME."""
+    from pausegate.directory.tokens import KEY_PREFIX
+
+    _revoke(KEY_PREFIX + name)
+
+
+def _revoke(owner: str) -> None:
+    from pausegate.cli.administration import in_transaction
+    from pausegate.directory.tokens import revoke_tokens
+
+    with _reported():
+        typer.echo(f"Revoked: {in_transaction(revoke_tokens, owner)}.")
