@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, cast
 
 from pydantic import (
     Field,
@@ -13,7 +13,7 @@ from pydantic import (
     ValidationInfo,
     field_serializer,
 )
-from pydantic.json_schema import JsonSchemaValue
+from pydantic.json_schema import CoreRef, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from pausegate.interpreter.messages import Event
@@ -119,8 +119,14 @@ class _OfRegisteredType:
         )
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        kinds = dict.fromkeys(NODE_TYPES.values())
-        return {"anyOf": [handler(TypeAdapter(kind).core_schema) for kind in kinds]}
+        # One named definition, entered before its content is built, since regions hold nodes in turn.
+        generator = cast(Any, handler).generate_json_schema
+        name, reference = generator.get_cache_defs_ref_schema(CoreRef("AnyNode"))
+        if name not in generator.definitions:
+            choices = generator.definitions.setdefault(name, {"anyOf": []})["anyOf"]
+            for kind in dict.fromkeys(NODE_TYPES.values()):
+                choices.append(generator.generate_inner(TypeAdapter(kind).core_schema))
+        return reference
 
 
 class Graph(Strict):

@@ -39,6 +39,8 @@ async def work(
         activities=RunActivities(context).all(),
         workflow_runner=workflow_runner(),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=context.settings.sticky_queue_seconds),
+        # Each open poll of a frozen worker swallows one retry, until its heartbeat is missed.
+        max_concurrent_activity_task_polls=2,
         max_heartbeat_throttle_interval=timedelta(seconds=2),
         graceful_shutdown_timeout=SHUTDOWN_GRACE,
     )

@@ -1,0 +1,28 @@
+from sqlalchemy import (
+    Boolean,
+    Integer,
+    Table,
+)
+
+from pausegate.store.tables.columns import Moment, key, metadata, required
+
+flow_revisions = Table(
+    "pausegate_flow_revisions",
+    metadata,
+    key("flow_name"),
+    key("revision", Integer),
+    required("definition"),
+    required("published_by"),
+    required("published_at", Moment),
+)
+
+# A deleted flow keeps its row and its revisions, for the runs that are still on them.
+flows = Table(
+    "pausegate_flows",
+    metadata,
+    key("name"),
+    required("revision", Integer),
+    required("status"),
+    required("enabled", Boolean),
+    required("deleted", Boolean),
+)

@@ -1,0 +1,120 @@
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ForeignKey,
+    ForeignKeyConstraint,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+)
+
+from pausegate.store.tables.catalog import flow_revisions
+from pausegate.store.tables.columns import JsonText, Moment, key, metadata, required, where
+
+runs = Table(
+    "pausegate_runs",
+    metadata,
+    key("id"),
+    required("flow_name"),
+    required("flow_revision", Integer),
+    required("flow_version", Integer),
+    required("trigger", JsonText),
+    Column("started_by", Text),
+    required("started_at", Moment),
+    required("status"),
+    Column("head", Text),
+    required("busy", Boolean),
+    required("step_count", Integer),
+    required("summary", JsonText),
+    Column("ending", JsonText),
+    Column("completed_at", Moment),
+    ForeignKeyConstraint(
+        ["flow_name", "flow_revision"], [flow_revisions.c.flow_name, flow_revisions.c.revision]
+    ),
+    Index(None, "started_at", "id"),
+    Index(None, "status", "started_at", "id"),
+    Index(None, "flow_name", "started_at", "id"),
+    Index(None, "flow_name", "status", "started_at", "id"),
+)
+
+run_state = Table(
+    "pausegate_run_state",
+    metadata,
+    key("run_id", Text, ForeignKey(runs.c.id)),
+    key("section"),
+    key("key"),
+    required("value"),
+)
+
+# One row for each turn that ran nodes; `through` counts the run's steps up to its last.
+run_steps = Table(
+    "pausegate_run_steps",
+    metadata,
+    key("run_id", Text, ForeignKey(runs.c.id)),
+    key("through", Integer),
+    required("steps", JsonText),
+)
+
+inbox = Table(
+    "pausegate_inbox",
+    metadata,
+    key("id"),
+    required("run_id", Text, ForeignKey(runs.c.id)),
+    required("event"),
+    required("status"),
+    required("created_at", Moment),
+    Column("deliver_at", Moment),
+    required("awaited", Boolean),
+    Column("answer", JsonText),
+    Column("request_key", Text),
+    Column("request_hash", Text),
+    Index(None, "run_id", "status", "created_at"),
+    Index(None, "deliver_at", **where("deliver_at IS NOT NULL")),
+    Index(None, "request_key", unique=True, **where("request_key IS NOT NULL")),
+)
+
+pauses = Table(
+    "pausegate_pauses",
+    metadata,
+    key("id"),
+    required("run_id", Text, ForeignKey(runs.c.id)),
+    required("node_id"),
+    required("kind"),
+    Column("signal", Text),
+    Column("due_at", Moment),
+    required("detail", JsonText),
+    required("status"),
+    required("opened_at", Moment),
+    Column("ended_at", Moment),
+    Column("ended_by", Text),
+    Index(None, "run_id", "status"),
+)
+
+dispatches = Table(
+    "pausegate_dispatches",
+    metadata,
+    key("id"),
+    required("run_id", Text, ForeignKey(runs.c.id)),
+    required("node_id"),
+    required("key"),
+    required("request", JsonText),
+    required("status"),
+    required("attempts", Integer),
+    required("in_doubt", Boolean),
+    Column("problem", Text),
+    Column("outcome", JsonText),
+    required("created_at", Moment),
+    Column("attempted_at", Moment),
+    Index(None, "run_id", "status"),
+)
+
+# Payloads too large for a Temporal history, which holds their hash instead.
+blobs = Table(
+    "pausegate_blobs",
+    metadata,
+    key("run_id"),
+    key("sha256"),
+    required("content", LargeBinary),
+)

@@ -1,0 +1,76 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+PATIENCE = 60
+
+
+def eventually(probe, seconds=PATIENCE):
+    """Repeat `probe` until it returns something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.05)
+    return found
+
+
+def clean_environment(**settings):
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PAUSEGATE_", "TEMPORAL_"))
+    }
+    return kept | {name: str(value) for name, value in settings.items()}
+
+
+def pausegate_command(*arguments):
+    return [sys.executable, "-m", "pausegate", *map(str, arguments)]
+
+
+def run_pausegate(*arguments, cwd=None, **settings):
+    command, environment = pausegate_command(*arguments), clean_environment(**settings)
+    return subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True, timeout=180)
+
+
+class Process:
+    """A child that can be killed and started again with the same command."""
+
+    def __init__(self, command, log, is_ready, **options):
+        self.command, self.log, self._is_ready, self._options = command, log, is_ready, options
+        self._child = None
+
+    def launch(self):
+        with self.log.open("ab") as log:
+            self._child = subprocess.Popen(self.command, stdout=log, stderr=log, **self._options)
+        return self
+
+    def ready(self):
+        def is_up():
+            assert self._child.poll() is None, f"{self.command} exited:\n{self.log.read_text()}"
+            return self._is_ready()
+
+        eventually(is_up)
+        return self
+
+    def start(self):
+        return self.launch().ready()
+
+    @property
+    def pid(self):
+        return self._child.pid
+
+    def send(self, number):
+        self._child.send_signal(number)
+
+    def stop(self, number=signal.SIGTERM):
+        """Returns the exit status."""
+        self.send(number)
+        return self._child.wait(PATIENCE)
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+
+def start_all(*processes):
+    for process in [process.launch() for process in processes]:
+        process.ready()

@@ -1,0 +1,99 @@
+"""Temporal and PostgreSQL."""
+
+import asyncio
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from temporalio.client import Client
+
+from pausegate.cli.embedded_temporal import free_port, server_command, temporal_binary
+from tests.rig.processes import Process
+
+
+class Temporal(Process):
+    def __init__(self, folder):
+        folder.mkdir(exist_ok=True)
+        port, self.binary = free_port(), asyncio.run(temporal_binary())
+        self.address = f"127.0.0.1:{port}"
+        super().__init__(server_command(self.binary, folder, port), folder / "temporal.log", self._answers)
+
+    def _answers(self):
+        command = [
+            self.binary,
+            "operator",
+            "namespace",
+            "describe",
+            "-n",
+            "default",
+            "--address",
+            self.address,
+        ]
+        return subprocess.run(command, capture_output=True).returncode == 0
+
+    def call(self, action):
+        """Run `action(client)` as anyone with access to the namespace could."""
+
+        async def connected():
+            return await action(await Client.connect(self.address))
+
+        return asyncio.run(connected())
+
+    def signal(self, run_id, name, *arguments):
+        self.call(lambda client: client.get_workflow_handle(run_id).signal(name, args=arguments))
+
+    def history(self, run_id):
+        return self.call(lambda client: client.get_workflow_handle(run_id).fetch_history())
+
+    def result(self, run_id):
+        return self.call(lambda client: asyncio.wait_for(client.get_workflow_handle(run_id).result(), 60))
+
+
+class Postgres(Process):
+    def __init__(self):
+        initdb = shutil.which("initdb")
+        assert initdb, "--database postgres needs PostgreSQL's server programs (initdb) on PATH"
+        self._bin, self.port = Path(initdb).resolve().parent, free_port()
+        self._folder = Path(tempfile.mkdtemp(prefix="pausegate-postgres-"))
+        # PostgreSQL refuses to run as root.
+        user = {"user": "nobody"} if os.geteuid() == 0 else {}
+        if user:
+            shutil.chown(self._folder, "nobody")
+        options, data = {"cwd": self._folder, **user}, self._folder / "data"
+        create = [initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, **options)
+        command = [self._bin / "postgres", "-D", data, "-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
+        super().__init__(command, self._folder / "log", lambda: self._client("pg_isready") == 0, **options)
+
+    def _client(self, program, *arguments):
+        command = [self._bin / program, "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres", *arguments]
+        return subprocess.run(command, capture_output=True).returncode
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        assert self._client("createdb", name) == 0
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
+
+    def crash(self):
+        self.stop(signal.SIGQUIT)
+
+    @contextmanager
+    def frozen(self):
+        family = [psutil.Process(self.pid), *psutil.Process(self.pid).children()]
+        for process in family:
+            process.suspend()
+        try:
+            yield
+        finally:
+            for process in family:
+                process.resume()
+
+    def remove(self):
+        self.crash()
+        shutil.rmtree(self._folder)

@@ -1,0 +1,77 @@
+"""Runs a flow on the pure interpreter, storing and reloading its state as JSON between turns."""
+
+from datetime import UTC, datetime
+
+from pausegate.interpreter.advance import Proposal, advance
+from pausegate.interpreter.beginning import Trigger
+from pausegate.interpreter.draft import Draft, plain
+from pausegate.interpreter.flow import load_flow
+from pausegate.interpreter.messages import Event, EventKind
+from pausegate.interpreter.resume import Resume, forbidden_writes
+from pausegate.interpreter.validation import validate_flow
+from pausegate.interpreter.values import decode, decode_as, encode
+from pausegate.interpreter.visit import Visit
+
+NOW = datetime(2027, 1, 31, 12, tzinfo=UTC)
+
+
+class Simulation:
+    def __init__(self, definition, params=None, *, run_id="run_1", stepwise=False):
+        self.flow = load_flow(encode(validate_flow(definition).as_json()))
+        self.state, self.steps, self.asked, self.ending, self._stepwise = {}, [], [], None, stepwise
+        self.deliver(EventKind.START, "", plain(Trigger(run_id, params or {}, {"id": "starter"})))
+
+    def deliver(self, kind, target, data=None):
+        events, busy = [Event("evt", kind, target, data or {})], True
+        while busy:
+            before = encode(self.state)
+            proposal = advance(self.flow, self.state, events, NOW, lambda: not self._stepwise)
+            assert encode(self.state) == before, "advance changed the state that it was given"
+            proposal = decode_as(encode(proposal), Proposal)
+            proposal.changes.apply_to(self.state)
+            self.state = decode(encode(self.state))
+            self.steps += proposal.steps
+            self.asked += proposal.effects
+            events, busy, self.ending = [], proposal.busy, proposal.ending
+        return self
+
+    @property
+    def open(self):
+        awaited = self.state.get("awaiting", {})
+        return list({effect.id: effect for effect in self.asked if effect.id in awaited}.values())
+
+    @property
+    def trail(self):
+        return self.state["variables"]["trail"]
+
+    def at(self, node_id):
+        [effect] = [effect for effect in self.open if effect.node_id == node_id]
+        return effect
+
+    def resume(self, node_id, inputs=None, output=None, label=None):
+        return self.deliver(
+            EventKind.RESUME, self.at(node_id).id, plain(Resume(inputs or {}, output or {}, label))
+        )
+
+    def decide(self, node_id, decision):
+        return self.deliver(
+            EventKind.DECISION, self.at(node_id).id, {"decision": decision, "requestId": "areq"}
+        )
+
+    def answer(self, node_id, **outputs):
+        return self.deliver(EventKind.RESULT, self.at(node_id).id, outputs)
+
+    def fail(self, node_id, message="boom"):
+        return self.deliver(EventKind.FAILURE, self.at(node_id).id, {"message": message})
+
+    def _visit(self, node_id):
+        draft = Draft(self.flow, self.state, NOW)
+        return Visit(draft, draft.asker(self.at(node_id).id))
+
+    def forbidden(self, node_id, inputs=None, output=None, label=None):
+        faults = forbidden_writes(self._visit(node_id), Resume(inputs or {}, output or {}, label))
+        return {fault.field: fault.message for fault in faults}
+
+    def refused_answers(self, node_id, **inputs):
+        visit = self._visit(node_id)
+        return {fault.field: fault.message for fault in visit.node.answer_faults(visit, inputs)}

@@ -1,0 +1,113 @@
+"""An installation as production runs it: separate API and worker processes on one database."""
+
+import asyncio
+import secrets
+
+import httpx
+from sqlalchemy import text
+
+from pausegate.cli.embedded_temporal import free_port
+from pausegate.directory.roster import Roster, apply_roster
+from pausegate.directory.tokens import create_key, create_token
+from pausegate.store import schema
+from pausegate.store.database import Database
+from tests.rig.api import Api
+from tests.rig.processes import Process, clean_environment, pausegate_command, run_pausegate, start_all
+
+USERS = [
+    {"id": "admin", "name": "Admin", "roles": ["admin"]},
+    {"id": "root", "name": "Second admin", "roles": ["admin"], "positions": ["board"]},
+    {"id": "starter", "name": "Starter", "email": "starter@example.test", "positions": ["sales"]},
+    {"id": "clerk", "name": "Clerk", "positions": ["finance", "sales"]},
+    {"id": "controller", "name": "Controller", "positions": ["finance"]},
+    {"id": "outsider", "name": "Outsider"},
+]
+
+
+class Stack:
+    def __init__(self, folder, database_url, temporal, **settings):
+        self.folder, self.database_url, self.temporal = folder, database_url, temporal
+        self.task_queue = f"queue-{secrets.token_hex(4)}"
+        self.settings = {
+            "PAUSEGATE_DATABASE_URL": database_url,
+            "PAUSEGATE_TASK_QUEUE": self.task_queue,
+            "PAUSEGATE_ALLOWED_NETWORKS": "127.0.0.1",
+            # Generous, so that a slow machine does not turn a 200 into a 202.
+            "PAUSEGATE_ANSWER_SECONDS": 60,
+            "TEMPORAL_ADDRESS": temporal.address,
+            **settings,
+        }
+        self.processes = []
+        self._with_database(schema.upgrade)
+        self.set_users(USERS)
+        self.tokens = {user["id"]: self.transact(create_token, user["id"]) for user in USERS}
+
+    def new_api(self, **settings):
+        port = free_port()
+        client = Api(f"http://127.0.0.1:{port}", self.tokens)
+        process = self._process(["api", "--port", port], client.is_up, settings)
+        process.client = client
+        return process
+
+    def new_worker(self, **settings):
+        port = free_port()
+
+        def is_polling():
+            try:
+                return httpx.get(f"http://127.0.0.1:{port}", trust_env=False, verify=False).is_success
+            except httpx.TransportError:
+                return False
+
+        return self._process(["worker", "--health-port", port], is_polling, settings)
+
+    def start(self):
+        self.server, self.worker = self.new_api(), self.new_worker()
+        self.api = self.server.client
+        start_all(self.server, self.worker)
+        return self
+
+    def _process(self, arguments, is_ready, settings):
+        log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
+        environment = clean_environment(**self.settings | settings)
+        self.processes.append(Process(pausegate_command(*arguments), log, is_ready, env=environment))
+        return self.processes[-1]
+
+    def close(self):
+        for process in self.processes:
+            if process.log.exists():
+                process.kill()
+                print(f"--- {process.log.name}\n{process.log.read_text()[-4000:]}")
+
+    def cli(self, *arguments):
+        return run_pausegate(*arguments, **self.settings)
+
+    def set_users(self, users):
+        self.transact(apply_roster, Roster.model_validate({"users": users}))
+
+    def add_key(self, name, *flows):
+        self.tokens[name] = self.transact(create_key, name, flows)
+        return name
+
+    def sql(self, statement, **parameters):
+        async def execute(connection):
+            result = await connection.execute(text(statement), parameters)
+            return result.all() if result.returns_rows else None
+
+        return self.transact(execute)
+
+    def transact(self, action, *arguments):
+        async def in_transaction(database):
+            async with database.transaction() as connection:
+                return await action(connection, *arguments)
+
+        return self._with_database(in_transaction)
+
+    def _with_database(self, action):
+        async def run():
+            database = Database(self.database_url)
+            try:
+                return await action(database)
+            finally:
+                await database.close()
+
+        return asyncio.run(run())
