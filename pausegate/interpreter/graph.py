@@ -13,7 +13,7 @@ from pydantic import (
     ValidationInfo,
     field_serializer,
 )
-from pydantic.json_schema import CoreRef, JsonSchemaValue
+from pydantic.json_schema import CoreRef, GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from pausegate.interpreter.messages import Event
@@ -120,7 +120,7 @@ class _OfRegisteredType:
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         # One named definition, entered before its content is built, since regions hold nodes in turn.
-        generator = cast(Any, handler).generate_json_schema
+        generator: GenerateJsonSchema = cast(Any, handler).generate_json_schema
         name, reference = generator.get_cache_defs_ref_schema(CoreRef("AnyNode"))
         if name not in generator.definitions:
             choices = generator.definitions.setdefault(name, {"anyOf": []})["anyOf"]
