@@ -60,6 +60,22 @@ class RunNotFound(NotFound):
     reason = "RUN_NOT_FOUND"
 
 
+class ObjectNotFound(NotFound):
+    reason = "OBJECT_NOT_FOUND"
+
+
+class RecordNotFound(NotFound):
+    reason = "RECORD_NOT_FOUND"
+
+
+class InvalidFilter(PausegateError):
+    reason = "INVALID_FILTER"
+
+
+class DuplicateRecord(PausegateError):
+    reason = "DUPLICATE_RECORD"
+
+
 class MethodNotAllowed(PausegateError):
     reason = "METHOD_NOT_ALLOWED"
 

@@ -27,6 +27,10 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.FlowNotFound: (HTTPStatus.NOT_FOUND, "RESOURCE_NOT_FOUND"),
     errors.RunNotFound: (HTTPStatus.NOT_FOUND, "RESOURCE_NOT_FOUND"),
     errors.RequestNotFound: (HTTPStatus.NOT_FOUND, None),
+    errors.ObjectNotFound: (HTTPStatus.NOT_FOUND, None),
+    errors.RecordNotFound: (HTTPStatus.NOT_FOUND, None),
+    errors.InvalidFilter: (HTTPStatus.BAD_REQUEST, None),
+    errors.DuplicateRecord: (HTTPStatus.CONFLICT, None),
     errors.MethodNotAllowed: (HTTPStatus.METHOD_NOT_ALLOWED, None),
     errors.FlowDisabled: (HTTPStatus.CONFLICT, None),
     errors.ResumeInProgress: (HTTPStatus.CONFLICT, None),
@@ -66,6 +70,10 @@ class BareFailure(View):
     details: dict[str, Any] | None = None
 
 
+class DataFailure(BareFailure):
+    object: str
+
+
 def documented(shape: Any, *kinds: type[PausegateError]) -> dict[int | str, dict[str, Any]]:
     """A route's failures for the OpenAPI document: its own, and those that any guarded route has."""
     shared: tuple[type[PausegateError], ...] = (
@@ -93,6 +101,9 @@ async def _respond(request: Request, raised: Exception) -> ExactJson:
     status, code = WIRE[type(error)]
     headers = HEADERS.get(status) or getattr(raised, "headers", None)
     shared = {"code": code or error.reason, "reason": error.reason, "details": error.details or None}
+    if object_name := request.path_params.get("object_name"):
+        failure = DataFailure.model_validate({**shared, "error": error.message, "object": object_name})
+        return ExactJson(failure, status, headers)
     is_bare = getattr(request.scope.get("route"), "has_bare_failures", False)
     if is_bare and isinstance(raised, RequestValidationError) and raised.errors()[0]["loc"][0] == "query":
         # ObjectStack answers a bad list query in this shape of its own.

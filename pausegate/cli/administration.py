@@ -13,13 +13,15 @@ from pausegate.cli.documents import DocumentError, read_document
 from pausegate.cli.flow_files import located
 from pausegate.directory.roster import Roster
 from pausegate.errors import SetupError, StoreUnavailable, ValidationFailed
-from pausegate.interpreter.schema import fault_of
+from pausegate.interpreter.schema import Strict, fault_of
+from pausegate.records.declarations import Declarations
 from pausegate.settings import Settings
 from pausegate.store import schema
 from pausegate.store.database import Database, describe
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Model = TypeVar("Model", bound=Strict)
 
 
 def read_settings(**overrides: Any) -> Settings:
@@ -33,9 +35,17 @@ def read_settings(**overrides: Any) -> Settings:
 
 
 def read_directory(path: Path) -> Roster:
+    return _read_model(path, Roster)
+
+
+def read_objects(path: Path) -> Declarations:
+    return _read_model(path, Declarations)
+
+
+def _read_model(path: Path, model: type[Model]) -> Model:
     try:
         document = read_document(path)
-        return Roster.model_validate(document.value)
+        return model.model_validate(document.value)
     except DocumentError as error:
         raise ValidationFailed(located(path, error.line, error.problem)) from None
     except ValidationError as error:

@@ -11,7 +11,7 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.api.server import listen, serve
-from pausegate.cli.administration import outage_explained, read_directory, read_settings
+from pausegate.cli.administration import outage_explained, read_directory, read_objects, read_settings
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
 from pausegate.cli.flow_files import read_flow_folder
 from pausegate.cli.processes import alongside, run_until_stopped
@@ -20,6 +20,7 @@ from pausegate.directory.tokens import authenticate, create_token
 from pausegate.errors import SetupError
 from pausegate.flows import catalog
 from pausegate.interpreter.flow import Flow
+from pausegate.records.declarations import Declarations, apply_declarations
 from pausegate.runs.context import Context, open_context
 from pausegate.runs.relay import relay
 from pausegate.store import schema
@@ -34,10 +35,13 @@ def run_dev(
     port: int,
     flows_dir: Path | None,
     directory_file: Path | None,
+    objects_file: Path | None,
     database_url: str | None,
     ui_port: int | None,
 ) -> None:
-    flows = read_flow_folder(flows_dir, leave_out=directory_file) if flows_dir else []
+    has_objects = objects_file and flows_dir and objects_file.resolve().parent == flows_dir.resolve()
+    flows = read_flow_folder(flows_dir, objects_file if has_objects else directory_file) if flows_dir else []
+    declared = read_objects(objects_file) if objects_file else None
     roster = read_directory(directory_file) if directory_file else None
     sqlite = URL.create("sqlite", database=str(data_dir.resolve() / "pausegate.db")).render_as_string()
     settings = read_settings(database_url=database_url or sqlite)
@@ -50,12 +54,12 @@ def run_dev(
     async def main(stop: asyncio.Event) -> None:
         async with (
             embedded_temporal(data_dir, ui_port=ui_port) as temporal,
-            open_context(settings, temporal) as context,
+            open_context(settings, temporal, open_objects=True) as context,
         ):
             target.unlink(missing_ok=True)  # left by a process that was killed
             url = f"http://{HOST}:{listener.getsockname()[1]}"
             with outage_explained():
-                tokens = await _prepare(context, roster, flows, data_dir / "tokens.json")
+                tokens = await _prepare(context, roster, declared, flows, data_dir / "tokens.json")
             polling = asyncio.Event()
 
             async def announce() -> None:
@@ -75,12 +79,14 @@ def run_dev(
 
 
 async def _prepare(
-    context: Context, roster: Roster | None, flows: Sequence[Flow], kept: Path
+    context: Context, roster: Roster | None, declared: Declarations | None, flows: Sequence[Flow], kept: Path
 ) -> dict[str, str]:
     await schema.upgrade(context.database)
     async with context.database.transaction() as sql:
         if roster or not await active_user_ids(sql):
             await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS))
+        if declared:
+            await apply_declarations(sql, declared)
         for flow in flows:
             await catalog.publish(sql, flow, "pausegate dev")
         tokens = await _tokens(sql, kept)

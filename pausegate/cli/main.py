@@ -14,9 +14,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-db, directory, token, key = (typer.Typer(no_args_is_help=True, rich_markup_mode=None) for _ in range(4))
+db, directory, objects, token, key = (
+    typer.Typer(no_args_is_help=True, rich_markup_mode=None) for _ in range(5)
+)
 app.add_typer(db, name="db", help="Manage the database named by PAUSEGATE_DATABASE_URL.")
 app.add_typer(directory, name="directory", help="Manage users and their positions.")
+app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
 app.add_typer(token, name="token", help="Manage users' bearer tokens.")
 app.add_typer(key, name="key", help="Manage keys for services.")
 
@@ -56,6 +59,7 @@ def dev(
         Path | None, typer.Option(exists=True, file_okay=False, help="Publish the flow files in this folder.")
     ] = None,
     directory: Annotated[Path | None, typer.Option(help="A file of users and their positions.")] = None,
+    objects: Annotated[Path | None, typer.Option(help="A file of objects and who may use them.")] = None,
     database_url: Annotated[str | None, typer.Option(help="Use this database instead of SQLite.")] = None,
     temporal_ui_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve Temporal's UI.")
@@ -65,7 +69,7 @@ def dev(
     from pausegate.cli.dev import run_dev
 
     with _reported():
-        run_dev(data_dir, port, flows, directory, database_url, temporal_ui_port)
+        run_dev(data_dir, port, flows, directory, objects, database_url, temporal_ui_port)
 
 
 @app.command()
@@ -121,6 +125,18 @@ def apply(file: Path) -> None:
         roster = read_directory(file)
         leavers = in_transaction(apply_roster, roster)
     typer.echo(f"Users: {len(roster.users)}." + (f" Deactivated: {', '.join(leavers)}." if leavers else ""))
+
+
+@objects.command("apply")
+def apply_objects(file: Path) -> None:
+    """Replace the declared objects with FILE. One that is not in it is closed, and keeps its records."""
+    from pausegate.cli.administration import in_transaction, read_objects
+    from pausegate.records.declarations import apply_declarations
+
+    with _reported():
+        declared = read_objects(file)
+        removed = in_transaction(apply_declarations, declared)
+    typer.echo(f"Objects: {len(declared.objects)}." + (f" Removed: {', '.join(removed)}." if removed else ""))
 
 
 @token.command("create")

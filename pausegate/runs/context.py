@@ -10,6 +10,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.people import Directory, SqlDirectory
 from pausegate.interpreter.messages import Event
+from pausegate.records.contract import RecordStore
+from pausegate.records.sql_store import SqlRecordStore
 from pausegate.runs.courier import Courier, Delivery, connect_temporal
 from pausegate.settings import Settings
 from pausegate.store.database import Database
@@ -37,6 +39,7 @@ class Context:
     notices: Notices
     courier: Courier
     directory: Directory
+    records: RecordStore
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -52,12 +55,16 @@ class Context:
 
 
 @asynccontextmanager
-async def open_context(settings: Settings, temporal_address: str | None = None) -> AsyncIterator[Context]:
+async def open_context(
+    settings: Settings, temporal_address: str | None = None, *, open_objects: bool = False
+) -> AsyncIterator[Context]:
     """Opens no connection yet, so that a process can start while the store or Temporal is down."""
     database = Database(settings.database_url, settings.database_connections)
     courier = Courier(await connect_temporal(database, temporal_address, lazy=True), settings)
     try:
-        yield Context(settings, database, Notices(database), courier, SqlDirectory())
+        yield Context(
+            settings, database, Notices(database), courier, SqlDirectory(), SqlRecordStore(open_objects)
+        )
     finally:
         await courier.drain()
         await database.close()

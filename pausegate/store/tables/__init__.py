@@ -4,6 +4,7 @@ from pausegate.store.tables.approvals import approval_requests, approval_seats, 
 from pausegate.store.tables.catalog import flow_revisions, flows
 from pausegate.store.tables.columns import metadata
 from pausegate.store.tables.directory import memberships, tokens, users
+from pausegate.store.tables.records import objects, record_values, records
 from pausegate.store.tables.running import blobs, dispatches, inbox, pauses, run_state, run_steps, runs
 
 __all__ = [
@@ -17,7 +18,10 @@ __all__ = [
     "inbox",
     "memberships",
     "metadata",
+    "objects",
     "pauses",
+    "record_values",
+    "records",
     "run_state",
     "run_steps",
     "runs",

@@ -53,6 +53,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pausegate_flows_pk")),
     )
     op.create_table(
+        "pausegate_objects",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("declaration", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pausegate_objects_pk")),
+    )
+    op.create_table(
+        "pausegate_records",
+        sa.Column("serial", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("object", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("serial", name=op.f("pausegate_records_pk")),
+        sa.UniqueConstraint("id", "object", name=op.f("pausegate_records_one_id_object")),
+    )
+    op.create_index(
+        op.f("pausegate_records_by_object_serial"), "pausegate_records", ["object", "serial"], unique=False
+    )
+    op.create_table(
         "pausegate_tokens",
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
@@ -83,6 +102,37 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("pausegate_memberships_by_user_id"), "pausegate_memberships", ["user_id"], unique=False
+    )
+    op.create_table(
+        "pausegate_record_values",
+        sa.Column("record", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("object", sa.Text(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.Column("folded", sa.LargeBinary(), nullable=True),
+        sa.Column("is_unique", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["record"],
+            ["pausegate_records.serial"],
+            name=op.f("pausegate_record_values_record_fk"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("record", "field", name=op.f("pausegate_record_values_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_record_values_by_object_field_digest_record"),
+        "pausegate_record_values",
+        ["object", "field", "digest", "record"],
+        unique=False,
+    )
+    op.create_index(
+        "pausegate_record_values_unique",
+        "pausegate_record_values",
+        ["digest", "field", "object"],
+        unique=True,
+        postgresql_where=sa.text("is_unique"),
+        sqlite_where=sa.text("is_unique"),
     )
     op.create_table(
         "pausegate_runs",

@@ -1,0 +1,83 @@
+"""What flows and the API ask of a record store."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Protocol
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.interpreter.values import JsonObject
+
+MAX_ROWS_READ = 50_000
+MAX_ROWS_WRITTEN = 10_000
+MAX_OFFSET = 2**31 - 1
+MAX_SORT_FIELDS = 8
+
+# The store writes these, whatever a caller sends.
+STAMPS = ("created_at", "updated_at", "created_by")
+BUILT_IN_FIELDS = ("id", *STAMPS)
+
+
+@dataclass(frozen=True)
+class Actor:
+    """A user or a service key. The system needs no grant; its `user_id` only signs what it creates."""
+
+    user_id: str | None
+    is_system: bool = False
+
+
+@dataclass(frozen=True)
+class Change:
+    """`record` is the whole record after the change, or the removed one. A create has no `previous`."""
+
+    object_name: str
+    operation: Literal["create", "update", "delete"]
+    record: JsonObject
+    previous: JsonObject | None
+
+
+class Sort(NamedTuple):
+    field: str
+    descending: bool = False
+
+
+@dataclass(frozen=True)
+class Query:
+    """`fields` picks what comes back besides `id`. Records that `order` leaves tied come oldest first."""
+
+    where: JsonObject = field(default_factory=dict)
+    fields: Sequence[str] | None = None
+    order: Sequence[Sort] = ()
+    limit: int = MAX_ROWS_READ
+    offset: int = 0
+
+
+class RecordStore(Protocol):
+    """Works in the caller's transaction and never commits.
+
+    A refusal is a `PausegateError`. It leaves nothing of the write behind, and the transaction usable.
+    """
+
+    async def find(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, query: Query
+    ) -> list[JsonObject]: ...
+
+    async def count(self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject) -> int: ...
+
+    async def create(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, fields: JsonObject
+    ) -> Change: ...
+
+    async def update(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject, fields: JsonObject
+    ) -> list[Change]:
+        """Merge `fields` into every match. The filter holds at the moment of writing, so it can guard one."""
+
+    async def delete(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject
+    ) -> list[Change]: ...
+
+    async def with_declared_fields(
+        self, sql: AsyncConnection, object_name: str, record: JsonObject
+    ) -> JsonObject:
+        """The record, with null for each declared field that it lacks."""

@@ -1,0 +1,109 @@
+"""The built-in record store."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.errors import PayloadTooLarge, ValidationFailed
+from pausegate.interpreter.values import JsonObject, decode, timestamp
+from pausegate.records import rows
+from pausegate.records.access import Shape, admit
+from pausegate.records.checks import check_query, checked_fields, checked_filter
+from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Query
+from pausegate.records.selection import Selection, ordering
+from pausegate.store.tables import objects, records
+
+
+@dataclass(frozen=True)
+class SqlRecordStore:
+    """With `open_objects`, every user may read and write any object that is not declared."""
+
+    open_objects: bool = False
+
+    async def find(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, query: Query
+    ) -> list[JsonObject]:
+        shape = await admit(sql, actor, object_name, "read", open_objects=self.open_objects)
+        check_query(shape, query)
+        matches = select(records.c.body).where(_selection(sql, shape, query.where).clause())
+        page = matches.order_by(*ordering(query.order)).limit(query.limit).offset(query.offset)
+        if query.limit * rows.MAX_RECORD_BYTES > rows.MAX_BYTES_AT_ONCE:
+            sizes = page.with_only_columns(records.c.size).subquery()
+            rows.check_total_size(await sql.scalar(select(func.sum(sizes.c.size))) or 0)
+        found = map(decode, await sql.scalars(page))
+        if query.fields is None:
+            return list(found)
+        wanted = {"id", *query.fields}
+        return [{name: value for name, value in record.items() if name in wanted} for record in found]
+
+    async def count(self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject) -> int:
+        shape = await admit(sql, actor, object_name, "read", open_objects=self.open_objects)
+        matches = _selection(sql, shape, where).clause()
+        return await sql.scalar(select(func.count()).select_from(records).where(matches)) or 0
+
+    async def create(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, fields: JsonObject
+    ) -> Change:
+        shape = await admit(sql, actor, object_name, "write", open_objects=self.open_objects)
+        given = checked_fields(shape, fields)
+        record_id, now = given.pop("id", None) or f"rec_{secrets.token_hex(12)}", _now()
+        record = {"id": record_id, **given, "created_at": now, "updated_at": now, "created_by": actor.user_id}
+        await rows.insert_record(sql, shape, record)
+        return Change(object_name, "create", record, None)
+
+    # An update or delete shows its caller the whole record, so it takes the right to read as well.
+
+    async def update(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject, fields: JsonObject
+    ) -> list[Change]:
+        shape = await admit(sql, actor, object_name, "write", "read", open_objects=self.open_objects)
+        given = checked_fields(shape, fields)
+        before = await _lock(sql, _selection(sql, shape, where))
+        record_id = given.pop("id", None)
+        if record_id and any(record["id"] != record_id for record in before.values()):
+            raise ValidationFailed("A record's id cannot be changed")
+        written = {**given, "updated_at": _now()}
+        after = {serial: record | written for serial, record in before.items()}
+        await rows.rewrite_records(sql, shape, after, written)
+        return [Change(object_name, "update", after[serial], before[serial]) for serial in before]
+
+    async def delete(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject
+    ) -> list[Change]:
+        shape = await admit(sql, actor, object_name, "write", "read", open_objects=self.open_objects)
+        removed = await _lock(sql, _selection(sql, shape, where))
+        await rows.delete_records(sql, list(removed))
+        return [Change(object_name, "delete", record, record) for record in removed.values()]
+
+    async def with_declared_fields(
+        self, sql: AsyncConnection, object_name: str, record: JsonObject
+    ) -> JsonObject:
+        declaration = await sql.scalar(select(objects.c.declaration).where(objects.c.name == object_name))
+        declared = Shape.of(object_name, declaration).fields if declaration else None
+        return record | {name: None for name in declared or () if name not in record}
+
+
+def _now() -> str:
+    return timestamp(datetime.now(UTC))
+
+
+def _selection(sql: AsyncConnection, shape: Shape, where: JsonObject) -> Selection:
+    return Selection(shape.name, checked_filter(shape, where), sql.dialect.name == "sqlite")
+
+
+async def _lock(sql: AsyncConnection, selection: Selection) -> dict[int, JsonObject]:
+    """The matching records by serial. All writers lock in that order, so two of them cannot deadlock."""
+    matches = select(records.c.serial, records.c.body).where(selection.clause()).order_by(records.c.serial)
+    if selection.is_one_id:
+        return {row.serial: decode(row.body) for row in await sql.execute(matches.with_for_update())}
+    sizes = matches.with_only_columns(records.c.serial, records.c.size).limit(MAX_ROWS_WRITTEN + 1)
+    locked = (await sql.execute(sizes.with_for_update())).all()
+    if len(locked) > MAX_ROWS_WRITTEN:
+        raise PayloadTooLarge(f"One write may change at most {MAX_ROWS_WRITTEN:,} records; narrow the filter")
+    rows.check_total_size(sum(row.size for row in locked))
+    # After waiting for a lock, PostgreSQL still judges by the values that it saw before. So ask again.
+    still_matching = await sql.execute(matches.where(records.c.serial.in_([row.serial for row in locked])))
+    return {row.serial: decode(row.body) for row in still_matching}
