@@ -1,16 +1,75 @@
 """Settings, read from `PAUSEGATE_*` environment variables. Temporal's own are read by its SDK."""
 
-from typing import Annotated, Any
+import base64
+import re
+from contextlib import suppress
+from email.utils import parseaddr
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, IPvAnyNetwork
+from pydantic import (
+    AfterValidator,
+    AnyUrl,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    UrlConstraints,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from pausegate.interpreter.schema import Fault, reject
+
+MAIL_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
+WITHOUT_TLS = "tls=off"
+MIN_SECRET_BYTES = 24
+SET_TOGETHER = (("smtp_url", "mail_from"), ("notify_webhook_url", "notify_webhook_secret"))
 
 
 def _comma_separated(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _smtp_url(url: AnyUrl) -> AnyUrl:
+    if url.path not in (None, "", "/") or url.fragment:
+        raise ValueError("takes no path or fragment; percent-encode the user name and password")
+    if url.query and (url.scheme, url.query) != ("smtp", WITHOUT_TLS):
+        raise ValueError(f"the only option is ?{WITHOUT_TLS}, on smtp://")
+    if bool(url.username) != bool(url.password):
+        raise ValueError("needs both a user name and a password, or neither")
+    if url.query and url.username:
+        raise ValueError(f"with {WITHOUT_TLS} the password would be sent in clear")
+    return url
+
+
+def _mailbox(text: str) -> str:
+    if not (text.isprintable() and MAIL_ADDRESS.fullmatch(parseaddr(text)[1])):
+        raise ValueError("must be an address, such as flows@example.com or Flows <flows@example.com>")
+    return text
+
+
+def _webhook_url(url: AnyUrl) -> AnyUrl:
+    if url.scheme == "http" and (url.username or url.password):
+        raise ValueError("with http:// the password would be sent in clear")
+    return url
+
+
+def _webhook_secret(secret: str) -> str:
+    with suppress(ValueError):
+        if len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) >= MIN_SECRET_BYTES:
+            return secret
+    raise ValueError(f"must be whsec_ and at least {MIN_SECRET_BYTES} random bytes in base64")
+
+
 Seconds = Annotated[float, Field(gt=0, le=120)]
+SmtpUrl = Annotated[
+    AnyUrl, UrlConstraints(allowed_schemes=["smtp", "smtps"], host_required=True), AfterValidator(_smtp_url)
+]
+WebhookUrl = Annotated[
+    AnyUrl, UrlConstraints(allowed_schemes=["http", "https"]), AfterValidator(_webhook_url)
+]
+Mailbox = Annotated[str, AfterValidator(_mailbox)]
+WebhookSecret = Annotated[str, AfterValidator(_webhook_secret)]
+EmptyIsUnset = BeforeValidator(lambda value: value or None)
 
 
 class Settings(BaseSettings):
@@ -23,3 +82,19 @@ class Settings(BaseSettings):
     sticky_queue_seconds: Seconds = 2
     workflow_task_seconds: Annotated[Seconds, Field(ge=1)] = 10
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_comma_separated)] = []
+    smtp_url: Annotated[SmtpUrl | None, EmptyIsUnset] = Field(None, repr=False)
+    mail_from: Annotated[Mailbox | None, EmptyIsUnset] = None
+    notify_webhook_url: Annotated[WebhookUrl | None, EmptyIsUnset] = Field(None, repr=False)
+    notify_webhook_secret: Annotated[WebhookSecret | None, EmptyIsUnset] = Field(None, repr=False)
+
+    @model_validator(mode="after")
+    def _nothing_half_set(self) -> Self:
+        faults = [
+            Fault((missing,), f"is required when PAUSEGATE_{given.upper()} is set")
+            for pair in SET_TOGETHER
+            for given, missing in (pair, pair[::-1])
+            if getattr(self, given) and not getattr(self, missing)
+        ]
+        if faults:
+            reject(faults)
+        return self

@@ -20,6 +20,7 @@ from pausegate.directory.tokens import authenticate, create_token
 from pausegate.errors import SetupError
 from pausegate.flows import catalog
 from pausegate.interpreter.flow import Flow
+from pausegate.notifications.outbox import deliver_notifications
 from pausegate.records.declarations import Declarations, apply_declarations
 from pausegate.runs.context import Context, open_context
 from pausegate.runs.relay import relay
@@ -67,7 +68,8 @@ def run_dev(
                 _write_private(target, {"url": url, "temporal": temporal, "tokens": tokens})
                 typer.echo(f"Pausegate is ready at {url}. Tokens for {', '.join(tokens)} are in {target}.")
 
-            async with alongside(relay(context), announce()):
+            outbox = deliver_notifications(settings, context.database, context.directory)
+            async with alongside(relay(context), outbox, announce()):
                 await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
             target.unlink(missing_ok=True)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pausegate.cli.administration import read_settings
 from pausegate.errors import StoreUnavailable
+from pausegate.notifications.outbox import deliver_notifications
 from pausegate.runs.context import Context, open_context
 from pausegate.runs.relay import relay
 from pausegate.store import schema
@@ -59,7 +60,8 @@ def run_worker(health_port: int | None) -> None:
         polling = asyncio.Event()
         async with _production() as context:
             health = [serve_health(health_port, polling)] if health_port else []
-            async with alongside(relay(context), *health):
+            outbox = deliver_notifications(context.settings, context.database, context.directory)
+            async with alongside(relay(context), outbox, *health):
                 await work(context, None, polling, stop)
 
     run_until_stopped(main)

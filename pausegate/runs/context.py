@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.people import Directory, SqlDirectory
 from pausegate.interpreter.messages import Event
+from pausegate.notifications.notifier import Notifier, SqlNotifier
 from pausegate.records.contract import RecordStore
 from pausegate.records.sql_store import SqlRecordStore
 from pausegate.runs.courier import Courier, Delivery, connect_temporal
@@ -40,6 +41,7 @@ class Context:
     courier: Courier
     directory: Directory
     records: RecordStore
+    notifier: Notifier
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -61,9 +63,16 @@ async def open_context(
     """Opens no connection yet, so that a process can start while the store or Temporal is down."""
     database = Database(settings.database_url, settings.database_connections)
     courier = Courier(await connect_temporal(database, temporal_address, lazy=True), settings)
+    directory = SqlDirectory()
     try:
         yield Context(
-            settings, database, Notices(database), courier, SqlDirectory(), SqlRecordStore(open_objects)
+            settings,
+            database,
+            Notices(database),
+            courier,
+            directory,
+            SqlRecordStore(open_objects),
+            SqlNotifier(directory),
         )
     finally:
         await courier.drain()

@@ -4,6 +4,7 @@ from pausegate.store.tables.approvals import approval_requests, approval_seats, 
 from pausegate.store.tables.catalog import flow_revisions, flows
 from pausegate.store.tables.columns import metadata
 from pausegate.store.tables.directory import memberships, tokens, users
+from pausegate.store.tables.notifying import notifications, outbox, user_inbox
 from pausegate.store.tables.records import objects, record_values, records
 from pausegate.store.tables.running import blobs, dispatches, inbox, pauses, run_state, run_steps, runs
 
@@ -18,7 +19,9 @@ __all__ = [
     "inbox",
     "memberships",
     "metadata",
+    "notifications",
     "objects",
+    "outbox",
     "pauses",
     "record_values",
     "records",
@@ -26,5 +29,6 @@ __all__ = [
     "run_steps",
     "runs",
     "tokens",
+    "user_inbox",
     "users",
 ]

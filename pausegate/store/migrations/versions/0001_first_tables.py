@@ -53,6 +53,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pausegate_flows_pk")),
     )
     op.create_table(
+        "pausegate_notifications",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("recipients", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("action_url", sa.Text(), nullable=True),
+        sa.Column("severity", sa.Text(), nullable=True),
+        sa.Column("payload", sa.Text(), nullable=True),
+        sa.Column("source_object", sa.Text(), nullable=True),
+        sa.Column("source_id", sa.Text(), nullable=True),
+        sa.Column("actor_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_notifications_pk")),
+    )
+    op.create_table(
         "pausegate_objects",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("declaration", sa.Text(), nullable=False),
@@ -102,6 +118,25 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("pausegate_memberships_by_user_id"), "pausegate_memberships", ["user_id"], unique=False
+    )
+    op.create_table(
+        "pausegate_outbox",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("notification_id", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=True),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["notification_id"],
+            ["pausegate_notifications.id"],
+            name=op.f("pausegate_outbox_notification_id_fk"),
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_outbox_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_outbox_by_channel_due_at"), "pausegate_outbox", ["channel", "due_at"], unique=False
     )
     op.create_table(
         "pausegate_record_values",
@@ -176,6 +211,38 @@ def upgrade() -> None:
         op.f("pausegate_runs_by_status_started_at_id"),
         "pausegate_runs",
         ["status", "started_at", "id"],
+        unique=False,
+    )
+    op.create_table(
+        "pausegate_user_inbox",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("notification_id", sa.Text(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("read", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["notification_id"],
+            ["pausegate_notifications.id"],
+            name=op.f("pausegate_user_inbox_notification_id_fk"),
+        ),
+        sa.PrimaryKeyConstraint("number", name=op.f("pausegate_user_inbox_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_user_inbox_by_user_id_notification_id"),
+        "pausegate_user_inbox",
+        ["user_id", "notification_id"],
+        unique=True,
+    )
+    op.create_index(
+        op.f("pausegate_user_inbox_by_user_id_read_number"),
+        "pausegate_user_inbox",
+        ["user_id", "read", "number"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_user_inbox_by_user_id_topic_read_number"),
+        "pausegate_user_inbox",
+        ["user_id", "topic", "read", "number"],
         unique=False,
     )
     op.create_table(
