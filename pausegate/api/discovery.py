@@ -11,7 +11,7 @@ from pausegate.views import View
 router = APIRouter(prefix=PREFIX, tags=["discovery"])
 
 VERSION = version("pausegate")
-SERVICES = ("automation", "approvals", "notifications")
+SERVICES = ("automation", "approvals", "notifications", "data")
 
 
 class Health(View):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, exists, false, func, not_, or_, select, true
@@ -28,6 +29,10 @@ class Selection:
                 return True
         return False
 
+    @cached_property
+    def _is_by_id(self) -> bool:
+        return any(map(_names_ids, self.condition.parts))
+
     def clause(self) -> ColumnElement[bool]:
         leader = self._leader()
         clauses = [self._clause(part) for part in self.condition.parts if part is not leader]
@@ -38,7 +43,7 @@ class Selection:
     def _leader(self) -> Comparison | None:
         """The comparison whose matches are looked up first. SQLite would not start from an EXISTS."""
         required = [part for part in self.condition.parts if isinstance(part, Comparison)]
-        if any(map(_names_ids, required)):
+        if self._is_by_id:
             return None
         equalities = [part for part in required if part.operator == "$in"]
         ranges = [part for part in required if part.operator in _RANGES]
@@ -57,9 +62,9 @@ class Selection:
         return exists().where(_values.record == records.c.serial, self._rows_of(condition))
 
     def _rows_of(self, comparison: Comparison) -> ColumnElement[bool]:
-        return and_(
-            _values.object == self.object_name, _values.field == comparison.field, self._test(comparison)
-        )
+        rows = and_(_values.field == comparison.field, self._test(comparison))
+        # Without the object, the index of values is of no use, so no planner can prefer it to the id.
+        return rows if self._is_by_id else and_(_values.object == self.object_name, rows)
 
     def _test(self, comparison: Comparison) -> ColumnElement[bool]:
         operator, operand = comparison.operator, comparison.operand

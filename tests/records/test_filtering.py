@@ -114,8 +114,10 @@ def expected(where):
 @given(where=filters)
 def test_any_filter_finds_what_plain_python_finds(mixed, where):
     assume(not list(syntax_faults(where)))
+    by_id = {"$and": [{"id": {"$in": [record["id"] for record in RECORDS[:30]]}}, where]}
 
     assert mixed.ids(where, limit=100) == expected(where)
+    assert mixed.ids(by_id, limit=100) == expected(by_id)
 
 
 @pytest.mark.parametrize(
