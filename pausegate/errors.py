@@ -96,6 +96,18 @@ class AmbiguousPause(PausegateError):
     reason = "AMBIGUOUS_PAUSE"
 
 
+class AmbiguousRun(PausegateError):
+    reason = "AMBIGUOUS_RUN"
+
+
+class BusinessKeyInUse(PausegateError):
+    reason = "BUSINESS_KEY_IN_USE"
+
+
+class TooManySignals(PausegateError):
+    reason = "TOO_MANY_SIGNALS"
+
+
 class IdempotencyKeyReused(PausegateError):
     reason = "IDEMPOTENCY_KEY_REUSED"
 

@@ -79,6 +79,7 @@ class Settings(BaseSettings):
     database_connections: Annotated[int, Field(ge=2)] = 10
     task_queue: str = "pausegate"
     answer_seconds: Seconds = 10
+    signal_hold_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     sticky_queue_seconds: Seconds = 2
     workflow_task_seconds: Annotated[Seconds, Field(ge=1)] = 10
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_comma_separated)] = []

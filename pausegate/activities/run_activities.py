@@ -13,9 +13,10 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from pausegate.approvals.opening import open_request
 from pausegate.dispatch.envelope import TryAgain, dispatch
-from pausegate.dispatch.sender import Sender
+from pausegate.dispatch.sender import Attempt, Sender
+from pausegate.dispatch.scripts import Functions, run_script
 from pausegate.errors import StoreUnavailable
-from pausegate.interpreter.messages import Event
+from pausegate.interpreter.messages import Event, HttpRequest, ScriptCall
 from pausegate.interpreter.values import decode_as
 from pausegate.runs.checkpoint import checkpoint
 from pausegate.runs.context import Context
@@ -26,8 +27,9 @@ _EXPECTED = ApplicationErrorCategory.BENIGN
 
 
 class RunActivities:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, functions: Functions) -> None:
         self._context = context
+        self._functions = functions
         self._sender = Sender(context.settings.allowed_networks)
         self._attempts: set[asyncio.Task[Event | None]] = set()
 
@@ -52,13 +54,18 @@ class RunActivities:
     @activity.defn(name=DISPATCH)
     async def dispatch(self, dispatch_id: str) -> RawValue:
         # A task of its own: if Temporal gives up on this attempt, its answer must still be recorded.
-        attempt = asyncio.create_task(dispatch(self._context, self._sender, _run_id(), dispatch_id))
+        attempt = asyncio.create_task(dispatch(self._context, self._send, _run_id(), dispatch_id))
         self._attempts.add(attempt)
         attempt.add_done_callback(self._attempts.discard)
         while not (await asyncio.wait([attempt], timeout=HEARTBEAT_SECONDS))[0]:
             activity.heartbeat()
         with _retried():
             return as_payload(attempt.result(), _run_id())
+
+    async def _send(self, request: HttpRequest | ScriptCall) -> Attempt:
+        if isinstance(request, ScriptCall):
+            return await run_script(self._functions, request)
+        return await self._sender.send(request)
 
 
 def _run_id() -> str:

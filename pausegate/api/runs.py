@@ -1,10 +1,10 @@
 """Routes that start, resume, cancel and read runs."""
 
 from http import HTTPStatus
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Header, Query, Response
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
@@ -19,8 +19,11 @@ from pausegate.runs.door import Which, open_screen, resume_run
 from pausegate.runs.history import RunPage, RunView
 from pausegate.runs.rest import Rest, ScreenView, Summary, Waiting
 from pausegate.runs.run import RunStatus
-from pausegate.runs.start import trigger_flow
-from pausegate.views import View
+from pausegate.runs.start import MAX_BUSINESS_KEY_LENGTH, trigger_flow
+from pausegate.runs.children import SKIPPED
+from pausegate.runs.repair import restore_suspension
+from pausegate.runs.signals import Addressee, send_signal
+from pausegate.views import Timestamp, View
 
 router = guarded_router(f"{PREFIX}/automation", "runs")
 
@@ -32,6 +35,8 @@ IdempotencyKey = Annotated[
         description="A repeat gets the first call's answer and does nothing. With another body it is 422.",
     ),
 ]
+BusinessKey = Annotated[str, Field(min_length=1, max_length=MAX_BUSINESS_KEY_LENGTH)]
+
 # ObjectStack's clients may ask for the last two, which no run here has.
 StatusFilter = Literal[
     "pending", "running", "paused", "completed", "failed", "refused", "cancelled", "timed_out", "retrying"
@@ -46,16 +51,15 @@ class TriggerBody(Strict):
     params: JsonObject | None = None
     record_id: str | None = None
     object_name: str | None = None
+    business_key: BusinessKey | None = Field(None, description="Unique among the flow's live runs; a signal can name it.")
 
     def parameters(self) -> JsonObject:
         given = dict(self.model_extra or {}) if self.params is None else self.params
-        if self.record_id is None:
-            return given
-        names = ["recordId"]
+        named = {"recordId": self.record_id, "businessKey": self.business_key}
         if self.object_name:
             first, *rest = self.object_name.split("_")
-            names.append(f"{first}{''.join(part.capitalize() for part in rest)}Id")
-        return dict.fromkeys(names, self.record_id) | given
+            named[f"{first}{''.join(part.capitalize() for part in rest)}Id"] = self.record_id
+        return {name: value for name, value in named.items() if value is not None} | given
 
 
 class ResumeBody(Strict):
@@ -68,7 +72,20 @@ class ResumeBody(Strict):
     signal: Name | None = Field(None, description="End only a wait for this signal.")
 
 
-class CancelBody(Strict):
+class SignalBody(Strict):
+    run_id: Name | None = None
+    business_key: BusinessKey | None = None
+    flow_name: Name | None = Field(None, description="Needed only where runs of several flows share the key.")
+    inputs: JsonObject | None = None
+
+    @model_validator(mode="after")
+    def _names_one_run(self) -> Self:
+        if (self.run_id is None) == (self.business_key is None):
+            raise ValueError("give either runId or businessKey")
+        return self
+
+
+class Reason(Strict):
     reason: str | None = None
 
 
@@ -84,7 +101,8 @@ class Result(View):
     """A completed run has no `status` and no `runId`; the `Location` header always names the run."""
 
     success: bool
-    status: Literal["paused", "running", "refused", "cancelled"] | None = None
+    status: Literal["paused", "running", "refused", "cancelled", "held"] | None = None
+    held_until: Timestamp | None = Field(None, description="When a signal that came before its wait expires.")
     run_id: str | None = None
     duration_ms: int | None = None
     output: JsonObject | None = None
@@ -105,6 +123,11 @@ class Cancelled(View):
     cancelled: bool
 
 
+class Restored(View):
+    run_id: str
+    restored: bool
+
+
 def _moving(*kinds: type[errors.PausegateError]) -> dict[int | str, dict[str, Any]]:
     accepted = {
         "model": Success[Result],
@@ -114,7 +137,8 @@ def _moving(*kinds: type[errors.PausegateError]) -> dict[int | str, dict[str, An
     return {HTTPStatus.ACCEPTED.value: accepted} | documented(Failure, *kinds, *shared)
 
 
-_TRIGGERING = _moving(errors.FlowNotFound, errors.FlowDisabled)
+_TRIGGERING = _moving(errors.FlowNotFound, errors.FlowDisabled, errors.BusinessKeyInUse)
+_SIGNALLING = _moving(errors.InvalidSignal, errors.RunNotFound, errors.AmbiguousPause, errors.AmbiguousRun, errors.TooManySignals)
 _RESUMING = _moving(
     errors.InvalidScreenInput,
     errors.InvalidSignal,
@@ -123,6 +147,13 @@ _RESUMING = _moving(
     errors.AmbiguousPause,
 )
 _ONE_RUN = documented(Failure, errors.PermissionDenied, errors.RunNotFound)
+
+
+@router.post("/signals/{name}", response_model=Success[Result], responses=_SIGNALLING)
+async def signal(context: Services, caller: Calling, name: str, body: SignalBody, idempotency_key: IdempotencyKey = None) -> Response:
+    """Ends the run's wait for this signal. If that is not open yet, the signal is held for it (202)."""
+    to = Addressee(body.run_id, body.business_key, body.flow_name)
+    return _result(await send_signal(context, caller, name, to, Resume(body.inputs or {}), idempotency_key))
 
 
 @router.post("/trigger/{name}", response_model=Success[Result], responses=_TRIGGERING, name="trigger_by_name")
@@ -135,10 +166,11 @@ async def trigger(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Starts a run, and answers when it first pauses or ends."""
-    rest = await trigger_flow(context, caller, name, body.parameters() if body else {}, idempotency_key)
+    body = body or TriggerBody()
+    rest = await trigger_flow(context, caller, name, body.parameters(), body.business_key, idempotency_key)
     if rest is None:
-        return success(Result(success=True, output={"skipped": True, "reason": "condition_not_met"}))
-    return _result(name, rest)
+        return success(Result(success=True, output=SKIPPED))
+    return _result(rest)
 
 
 @router.post("/{name}/runs/{run_id}/resume", response_model=Success[Result], responses=_RESUMING)
@@ -154,7 +186,7 @@ async def resume(
     body = body or ResumeBody()
     which = Which(body.pause_id, body.node_id, body.signal)
     sent = Resume((body.variables or {}) | (body.inputs or {}), body.output or {}, body.branch_label)
-    return _result(name, await resume_run(context, caller, name, run_id, which, sent, idempotency_key))
+    return _result(await resume_run(context, caller, name, run_id, which, sent, idempotency_key))
 
 
 @router.get("/{name}/runs/{run_id}/screen", response_model=Success[OpenScreen], responses=_ONE_RUN)
@@ -171,11 +203,22 @@ async def get_screen(
 
 @router.post("/{name}/runs/{run_id}/cancel", response_model=Success[Cancelled], responses=_ONE_RUN)
 async def cancel(
-    context: Services, caller: Calling, name: str, run_id: str, body: CancelBody | None = None
+    context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None
 ) -> Response:
     """Closes a paused run with its timers and requests. `cancelled` is false if it was not paused."""
     cancelled = await cancel_paused(context, caller, name, run_id, body.reason if body else None)
     return success(Cancelled(run_id=run_id, cancelled=cancelled))
+
+
+@router.post(
+    "/{name}/runs/{run_id}/restore-suspension",
+    response_model=Success[Restored],
+    responses=documented(Failure, errors.PermissionDenied, errors.RunNotFound, errors.InvalidState, errors.BusinessKeyInUse),
+)
+async def restore(context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None) -> Response:
+    """Winds a failed run back to the pause that ended last. Writes that succeeded are not repeated."""
+    await restore_suspension(context, caller, name, run_id, body.reason if body else None)
+    return success(Restored(run_id=run_id, restored=True))
 
 
 @router.get("/_runs", response_model=Success[RunPage], responses=documented(Failure, errors.PermissionDenied))
@@ -201,13 +244,16 @@ async def get_run(context: Services, caller: Calling, name: str, run_id: str) ->
     return success(await history.get_run(context, caller, name, run_id))
 
 
-def _result(flow_name: str, rest: Rest) -> Response:
-    location = {"Location": f"{PREFIX}/automation/{flow_name}/runs/{rest.run_id}"}
+def _result(rest: Rest) -> Response:
+    location = {"Location": f"{PREFIX}/automation/{rest.flow_name}/runs/{rest.run_id}"}
     match rest.status:
+        case _ if rest.held_until:
+            held = Result(success=True, status="held", run_id=rest.run_id, held_until=rest.held_until)
+            return success(held, HTTPStatus.ACCEPTED, location)
         case RunStatus.FAILED:
             summary = rest.summary and rest.summary.as_json()
             raise errors.FlowFailed(
-                rest.error or "", runId=rest.run_id, errorMessage=rest.message, summary=summary
+                rest.error or "", runId=rest.run_id, errorMessage=rest.message, summary=summary, repairable=rest.repairable, status="stranded" if rest.repairable else None
             )
         case RunStatus.RUNNING:
             return success(

@@ -15,9 +15,9 @@ from pausegate.interpreter.messages import EventKind
 from pausegate.runs import inbox, pauses
 from pausegate.runs.answers import Ticket, next_rest
 from pausegate.runs.context import Context, Transaction
-from pausegate.runs.inbox import Road
+from pausegate.runs.inbox import Waiter
 from pausegate.runs.rest import Rest
-from pausegate.runs.run import Run, RunStatus, lock_run
+from pausegate.runs.run import Run, RunStatus
 from pausegate.store.tables import approval_seats
 
 Decision = Literal["approve", "reject"]
@@ -35,7 +35,7 @@ async def vote(
     context: Context, caller: Caller, request_id: str, decision: Decision, comment: str | None
 ) -> Voted:
     async with context.transaction() as tx:
-        run = await lock_run(tx.sql, (await require_request(tx.sql, request_id)).run_id)
+        run = await tx.runs.get((await require_request(tx.sql, request_id)).run_id)
         request = await require_request(tx.sql, request_id)  # again, now that nothing can change it
         _require_pending(run, request)
         seats = (await seats_of(tx.sql, [request_id]))[request_id]
@@ -60,12 +60,12 @@ async def vote(
             await close_request(tx, request_id, status)
             outcome = {"decision": decision, "requestId": request_id}
             event = inbox.new_event(EventKind.DECISION, request.pause_id, outcome)
-            if not await pauses.claim(tx, run, event, Road.SIGNAL, caller.id):
+            if not await pauses.claim(tx, run, event, caller.id, Waiter(run.id)):
                 raise ResumeTargetLost("The run no longer waits for this request")
         view = await view_of(tx.sql, context.directory, caller, request_id)
     if event is None:
         return Voted(view, None)
-    return Voted(view, await next_rest(context, Ticket(run.id, event.id, tx.deliveries[event.id])))
+    return Voted(view, await next_rest(context, Ticket.after(tx, run, event.id)))
 
 
 def _require_pending(run: Run, request: Row[Any]) -> None:

@@ -8,16 +8,16 @@ from pausegate.runs import pauses
 from pausegate.runs.context import Context, now
 from pausegate.runs.lifecycle import settle
 from pausegate.runs.pauses import PauseStatus
-from pausegate.runs.run import find_run, flow_of, new_id, save_run
+from pausegate.runs.run import flow_of, new_id
 from pausegate.store import tables
 
 
 async def open_request(context: Context, run_id: str, pause_id: str) -> None:
     """Store the request, its hashed snapshot and its slate together. A repeat does nothing."""
     async with context.transaction() as tx:
-        run = await find_run(tx.sql, run_id, lock=True)
-        pause = run and await pauses.find_pause(tx.sql, run_id, pause_id)
-        if not run or not pause or pause.status != PauseStatus.OPENING:
+        run = await tx.runs.find(run_id)
+        pause = run and await pauses.find_pause(tx.sql, pause_id)
+        if not run or not pause or (pause.run_id, pause.status) != (run_id, PauseStatus.OPENING):
             return
         flow = await flow_of(tx.sql, run)
         node = flow.nodes_by_id[pause.node_id]
@@ -51,4 +51,3 @@ async def open_request(context: Context, run_id: str, pause_id: str) -> None:
         )
         await pauses.move(tx, PauseStatus.OPEN, tables.pauses.c.id == pause.id)
         await settle(tx, run)
-        await save_run(tx.sql, run)

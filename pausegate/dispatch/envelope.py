@@ -6,24 +6,25 @@ only a 2xx settles the dispatch; until then it is parked, unless its method is s
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
-from pausegate.dispatch.ledger import UNSETTLED, DispatchRow, DispatchStatus, find_dispatch, mark
-from pausegate.dispatch.sender import Attempt, Sender, Verdict
+from pausegate.dispatch.ledger import MAX_ATTEMPTS, UNSETTLED, DispatchRow, DispatchStatus, find_dispatch, mark
+from pausegate.dispatch.sender import Attempt, Verdict
 from pausegate.errors import StoreUnavailable
-from pausegate.interpreter.messages import Event, EventKind, OpenPause, PauseKind
-from pausegate.interpreter.nodes.http import READS
+from pausegate.interpreter.messages import Event, EventKind, HttpRequest, OpenPause, PauseKind, ScriptCall
 from pausegate.runs import inbox, pauses
 from pausegate.runs.context import Context, Transaction, now
-from pausegate.runs.inbox import Road
 from pausegate.runs.lifecycle import settle
 from pausegate.runs.pauses import PauseStatus
-from pausegate.runs.run import Run, find_run, lock_run, save_run
+from pausegate.runs.run import Run
 from pausegate.store import tables
 
-REPEATABLE = (*READS, "PUT", "DELETE")
-MAX_ATTEMPTS = 4
+REPEATABLE = ("PUT", "DELETE")
 FIRST_BACKOFF = timedelta(seconds=0.5)
+MAX_PROBLEM_LENGTH = 2000
+
+Send = Callable[[HttpRequest | ScriptCall], Awaitable[Attempt]]
 
 
 class TryAgain(Exception):
@@ -32,23 +33,26 @@ class TryAgain(Exception):
         self.after = after
 
 
-async def dispatch(context: Context, sender: Sender, run_id: str, dispatch_id: str) -> Event | None:
+async def dispatch(context: Context, send: Send, run_id: str, dispatch_id: str) -> Event | None:
     """The event that settles the dispatch, or None if it is parked or was settled before."""
     async with context.transaction() as tx:
-        run = await find_run(tx.sql, run_id, lock=True)
+        run = await tx.runs.find(run_id)
         row = run and await find_dispatch(tx, run_id, dispatch_id)
         if not run or not row or row.status not in (DispatchStatus.READY, DispatchStatus.SENDING):
             return None
         in_doubt = row.in_doubt
-        if row.status == DispatchStatus.SENDING and row.request.method not in READS:
-            in_doubt = True
-            if not _may_repeat(run, row):
-                await _park(tx, run, row, "the worker stopped before it recorded an answer")
-                return None
+        if row.status == DispatchStatus.SENDING:
+            in_doubt, problem = row.request.is_write, "the worker stopped before it recorded an answer"
+            if in_doubt and not _may_repeat(run, row):
+                return await _park(tx, run, row, problem)
+            if not row.attempts_left:
+                return await _fail(tx, run, row, Attempt(problem=problem))
         number = row.attempts + 1
         await mark(tx, row.id, DispatchStatus.SENDING, attempts=number, in_doubt=in_doubt, attempted_at=now())
 
-    attempt = await sender.send(row.request)
+    attempt = await send(row.request)
+    if attempt.problem:
+        attempt.problem = attempt.problem[:MAX_PROBLEM_LENGTH].replace("\0", "").encode(errors="replace").decode()
     while True:
         try:
             return await _record(context, run_id, dispatch_id, number, attempt)
@@ -56,11 +60,9 @@ async def dispatch(context: Context, sender: Sender, run_id: str, dispatch_id: s
             await asyncio.sleep(1)  # the answer exists only here, so hold it until the store is back
 
 
-async def _record(
-    context: Context, run_id: str, dispatch_id: str, number: int, attempt: Attempt
-) -> Event | None:
+async def _record(context: Context, run_id: str, dispatch_id: str, number: int, attempt: Attempt) -> Event | None:
     async with context.transaction() as tx:
-        run = await lock_run(tx.sql, run_id)
+        run = await tx.runs.get(run_id)
         row = await find_dispatch(tx, run_id, dispatch_id)
         if not row or row.status not in UNSETTLED:
             return None
@@ -68,48 +70,52 @@ async def _record(
             return await _succeed(tx, run, row, attempt)
         if row.status != DispatchStatus.SENDING or row.attempts != number:
             return None  # overtaken by a later attempt, or already counted as unknown
-        problem = attempt.problem or "no answer"
-        if attempt.verdict is Verdict.NOT_APPLIED and not row.in_doubt:
-            failure = {"message": problem, "output": attempt.output}
-            await mark(tx, row.id, DispatchStatus.FAILED, problem=problem, outcome=failure)
-            return await _report(tx, run, inbox.new_event(EventKind.FAILURE, row.id, failure))
-        if not _may_repeat(run, row):
-            await _park(tx, run, row, problem)
-            return None
-        await mark(tx, row.id, DispatchStatus.READY, problem=problem, in_doubt=True)
-    raise TryAgain(FIRST_BACKOFF * 2 ** (number - 1))
+        in_doubt = row.in_doubt or attempt.verdict is Verdict.UNKNOWN
+        if in_doubt and not _may_repeat(run, row):
+            return await _park(tx, run, row, attempt.problem)
+        if not in_doubt and not _is_worth_retrying(run, row, attempt):
+            return await _fail(tx, run, row, attempt)
+        await mark(tx, row.id, DispatchStatus.READY, problem=attempt.problem, in_doubt=in_doubt)
+    raise TryAgain(FIRST_BACKOFF * 2 ** (MAX_ATTEMPTS - row.attempts_left - 1))
 
 
 def _may_repeat(run: Run, row: DispatchRow) -> bool:
-    return row.request.method in REPEATABLE and row.attempts < MAX_ATTEMPTS and not run.is_over
+    is_repeatable = isinstance(row.request, HttpRequest) and row.request.method in REPEATABLE
+    return is_repeatable and row.attempts_left > 0 and not run.is_over
+
+
+def _is_worth_retrying(run: Run, row: DispatchRow, attempt: Attempt) -> bool:
+    """For an attempt that was surely not applied."""
+    status = attempt.output and attempt.output["status"]
+    may_pass = not status or status in (408, 429) or status >= 500
+    is_durable = isinstance(row.request, HttpRequest) and row.request.durable
+    return is_durable and may_pass and row.attempts_left > 0 and not run.ending
 
 
 async def _succeed(tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt) -> Event:
-    await mark(tx, row.id, DispatchStatus.SUCCEEDED, problem=None, outcome=attempt.output)
-    event = await _report(tx, run, inbox.new_event(EventKind.RESULT, row.id, attempt.output))
+    event = inbox.new_event(EventKind.RESULT, row.id, attempt.output)
+    await mark(tx, row.id, DispatchStatus.SUCCEEDED, problem=None, outcome_id=event.id)
+    await inbox.post(tx, run.id, event, is_returned=True)
     if row.status == DispatchStatus.UNKNOWN:
         await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == _pause_id(row))
         await settle(tx, run)
-        await save_run(tx.sql, run)
     return event
 
 
-async def _report(tx: Transaction, run: Run, event: Event) -> Event:
-    await inbox.post(tx, run.id, event, Road.ACTIVITY_RESULT)
+async def _fail(tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt) -> Event:
+    event = inbox.failure(row.id, attempt.problem or "no answer", output=attempt.output)
+    await mark(tx, row.id, DispatchStatus.FAILED, problem=attempt.problem)
+    await inbox.post(tx, run.id, event, is_returned=True)
     return event
 
 
-async def _park(tx: Transaction, run: Run, row: DispatchRow, problem: str) -> None:
+async def _park(tx: Transaction, run: Run, row: DispatchRow, problem: str | None) -> Event | None:
     await mark(tx, row.id, DispatchStatus.UNKNOWN, problem=problem, in_doubt=True)
     if not run.is_over:
-        detail = {
-            "dispatchId": row.id,
-            "problem": f"The {row.request.method} may have been applied: {problem}",
-        }
-        pause = OpenPause(_pause_id(row), row.node_id, PauseKind.UNKNOWN_OUTCOME, detail=detail)
-        await pauses.open_pause(tx, run.id, pause)
+        detail = {"dispatchId": row.id, "problem": f"The write may have been applied: {problem}"}
+        await pauses.open_pause(tx, run, OpenPause(_pause_id(row), row.node_id, "http", PauseKind.UNKNOWN_OUTCOME, detail=detail))
         await settle(tx, run)
-        await save_run(tx.sql, run)
+    return None
 
 
 def _pause_id(row: DispatchRow) -> str:

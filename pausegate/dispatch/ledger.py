@@ -8,12 +8,15 @@ import msgspec
 from sqlalchemy import ColumnElement, case, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.interpreter.messages import Dispatch, HttpRequest
+from pausegate.interpreter.messages import Dispatch, HttpRequest, ScriptCall
+from pausegate.runs import inbox
+from pausegate.store.database import insert
 from pausegate.runs.context import Transaction, now
 from pausegate.store.tables import dispatches
 from pausegate.views import Timestamp, View
 
 DISPATCHES_SHOWN = 1000
+MAX_ATTEMPTS = 4
 
 
 class DispatchStatus(StrEnum):
@@ -22,7 +25,7 @@ class DispatchStatus(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"  # surely not applied
     UNKNOWN = "unknown"  # parked: it may have been applied
-    ABANDONED = "abandoned"  # the run ended before it was sent
+    ABANDONED = "abandoned"  # given up before it was sent
 
 
 UNSETTLED = (DispatchStatus.READY, DispatchStatus.SENDING, DispatchStatus.UNKNOWN)
@@ -32,9 +35,11 @@ UNSETTLED = (DispatchStatus.READY, DispatchStatus.SENDING, DispatchStatus.UNKNOW
 class DispatchRow:
     id: str
     node_id: str
-    request: HttpRequest
+    request: HttpRequest | ScriptCall
     status: str
     attempts: int
+    attempts_left: int
+    outcome_id: str | None
     # Some attempt may have been applied, so no later failure proves anything.
     in_doubt: bool
 
@@ -42,8 +47,9 @@ class DispatchRow:
 class DispatchView(View):
     id: str
     node_id: str
-    method: str
-    url: str
+    method: str | None = None
+    url: str | None = None
+    function: str | None = None
     key: str
     status: DispatchStatus
     attempts: int
@@ -53,18 +59,21 @@ class DispatchView(View):
 
 
 async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> None:
-    row = {
-        "id": dispatch.id,
-        "run_id": run_id,
-        "node_id": dispatch.node_id,
-        "key": dispatch.key,
-        "request": dispatch.request,
-        "status": DispatchStatus.READY,
-        "attempts": 0,
-        "in_doubt": False,
-        "created_at": now(),
-    }
-    await tx.sql.execute(dispatches.insert(), row)
+    """On a retry the row exists. What succeeded gives its outcome again, and only a read is repeated."""
+    request = dispatch.request
+    ready = {"request": request, "is_write": request.is_write, "in_doubt": False, "attempt_limit": MAX_ATTEMPTS}
+    place = {"id": dispatch.id, "run_id": run_id, "node_id": dispatch.node_id, "key": dispatch.key}
+    row = place | ready | {"status": DispatchStatus.READY, "attempts": 0, "created_at": now()}
+    if (await tx.sql.execute(insert(tx.sql, dispatches).on_conflict_do_nothing(), row)).rowcount:
+        return
+    earlier = await find_dispatch(tx, run_id, dispatch.id)
+    if earlier is None or earlier.status in UNSETTLED:
+        return
+    if earlier.outcome_id and (earlier.request.is_write or isinstance(request, ScriptCall)):
+        await inbox.replay(tx, run_id, earlier.outcome_id)
+    else:
+        ready |= {"key": dispatch.key, "attempt_limit": earlier.attempts + MAX_ATTEMPTS, "outcome_id": None}
+        await mark(tx, dispatch.id, DispatchStatus.READY, **ready)
 
 
 async def find_dispatch(tx: Transaction, run_id: str, dispatch_id: str) -> DispatchRow | None:
@@ -81,12 +90,14 @@ async def _rows(tx: Transaction, run_id: str, condition: ColumnElement[bool]) ->
     )
     return [
         DispatchRow(
-            row.id,
-            row.node_id,
-            msgspec.convert(row.request, HttpRequest),
-            row.status,
-            row.attempts,
-            row.in_doubt,
+            id=row.id,
+            node_id=row.node_id,
+            request=msgspec.convert(row.request, HttpRequest | ScriptCall),
+            status=row.status,
+            attempts=row.attempts,
+            attempts_left=row.attempt_limit - row.attempts,
+            outcome_id=row.outcome_id,
+            in_doubt=row.in_doubt,
         )
         for row in await tx.sql.execute(query)
     ]
@@ -96,17 +107,21 @@ async def mark(tx: Transaction, dispatch_id: str, status: DispatchStatus, **colu
     await tx.sql.execute(update(dispatches).filter_by(id=dispatch_id).values(status=status, **columns))
 
 
-async def abandon_unsent(tx: Transaction, run_id: str, *, stop_resending: bool) -> None:
-    resending = DispatchStatus.UNKNOWN if stop_resending else DispatchStatus.READY
-    status = case((dispatches.c.in_doubt, resending), else_=DispatchStatus.ABANDONED)
-    await tx.sql.execute(
-        update(dispatches).filter_by(run_id=run_id, status=DispatchStatus.READY).values(status=status)
-    )
+async def abandon(tx: Transaction, run_id: str, only: str | None = None, *, stop_resending: bool = False) -> bool:
+    """Give up whatever cannot have written anything. A write in flight or in doubt is left to settle."""
+    rows, columns = update(dispatches).filter_by(run_id=run_id), dispatches.c
+    if only is not None:
+        rows = rows.filter_by(id=only)
+    if stop_resending:
+        resending = rows.filter_by(status=DispatchStatus.READY, in_doubt=True)
+        await tx.sql.execute(resending.values(status=DispatchStatus.UNKNOWN))
+    unsent = (columns.status == DispatchStatus.READY) & ~columns.in_doubt
+    reading = (columns.status == DispatchStatus.SENDING) & ~columns.is_write
+    return bool((await tx.sql.execute(rows.where(unsent | reading).values(status=DispatchStatus.ABANDONED))).rowcount)
 
 
 async def dispatches_of(sql: AsyncConnection, run_id: str) -> list[DispatchView]:
     """The latest ones, oldest first."""
-    shown = [column for column in dispatches.c if column.name != "outcome"]
-    query = select(*shown).filter_by(run_id=run_id).order_by(dispatches.c.created_at.desc())
+    query = select(dispatches).filter_by(run_id=run_id).order_by(dispatches.c.created_at.desc())
     rows = (await sql.execute(query.limit(DISPATCHES_SHOWN))).mappings().all()
     return [DispatchView.model_validate({**row, **row["request"]}) for row in reversed(rows)]

@@ -12,7 +12,6 @@ import httpx
 from pausegate.dispatch.network import GuardedTransport, Network
 from pausegate.interpreter import values
 from pausegate.interpreter.messages import HttpRequest
-from pausegate.interpreter.nodes.http import READS
 from pausegate.interpreter.values import Json, JsonObject
 
 MAX_RESPONSE_BYTES = 4 * 1024 * 1024
@@ -47,7 +46,7 @@ class Sender:
             attempt.problem = f"no complete answer within {request.timeout_ms} ms"
         except Exception as error:
             attempt.problem = str(error) or type(error).__name__
-        if request.method in READS and attempt.problem:
+        if not request.is_write and attempt.problem:
             attempt.verdict = Verdict.NOT_APPLIED
         elif attempt.verdict is Verdict.APPLIED and attempt.problem and attempt.output:
             attempt.output["responseError"] = attempt.problem
@@ -83,7 +82,7 @@ class Sender:
 
 def _redirect(response: httpx.Response, request: HttpRequest) -> httpx.Request | None:
     """Only a read follows a redirect, and the flow's headers stay with the origin they were written for."""
-    following = response.next_request if request.method in READS else None
+    following = None if request.is_write else response.next_request
     if following and following.url.netloc != response.request.url.netloc:
         for name in request.headers:
             following.headers.pop(name, None)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import FlowNotFound, ValidationFailed
@@ -23,6 +23,10 @@ class Published:
     revision: int
     enabled: bool
 
+    @property
+    def is_runnable(self) -> bool:
+        return self.enabled and self.flow.status not in ("obsolete", "invalid")
+
 
 class FlowStatus(View):
     name: str
@@ -41,7 +45,14 @@ def check_flow(data: Json) -> Flow:
 
 async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> int:
     """Make `flow` the revision that new runs start on. An unchanged definition keeps its revision."""
-    first = {"name": flow.name, "revision": 0, "status": flow.status, "enabled": True, "deleted": False}
+    start = flow.start.config
+    summary = {
+        "status": flow.status,
+        "deleted": False,
+        "trigger_object": start.object_name if start.record_operations else None,
+        "starts_by_itself": start.starts_by_itself,
+    }
+    first = {"name": flow.name, "revision": 0, "enabled": True, **summary}
     await connection.execute(insert(connection, flows).on_conflict_do_nothing(), first)
     named = flows.c.name == flow.name
     current = (await connection.execute(select(flows).where(named).with_for_update())).one()
@@ -59,7 +70,7 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
             )
         )
     await connection.execute(
-        update(flows).where(named).values(revision=revision, status=flow.status, deleted=False)
+        update(flows).where(named).values(revision=revision, **summary)
     )
     return revision
 
@@ -75,14 +86,23 @@ async def toggle(connection: AsyncConnection, name: str, enabled: bool) -> None:
 
 
 async def current(connection: AsyncConnection, name: str) -> Published:
-    its_revision = (flow_revisions.c.flow_name == flows.c.name) & (
-        flow_revisions.c.revision == flows.c.revision
-    )
-    query = select(flows, flow_revisions.c.definition).join(flow_revisions, its_revision)
-    row = (await connection.execute(query.where(flows.c.name == name, ~flows.c.deleted))).first()
-    if row is None:
-        raise _not_found(name)
-    return Published(load_flow(row.definition.encode()), row.revision, row.enabled)
+    for published in await find_current(connection, flows.c.name == name):
+        return published
+    raise _not_found(name)
+
+
+async def watching(connection: AsyncConnection, object_name: str) -> list[Published]:
+    """The flows that a write to this object may start."""
+    found = await find_current(connection, flows.c.trigger_object == object_name)
+    return [published for published in found if published.is_runnable]
+
+
+async def find_current(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Published]:
+    revisions = flow_revisions.c
+    its_revision = (revisions.flow_name == flows.c.name) & (revisions.revision == flows.c.revision)
+    query = select(flows, revisions.definition).join(flow_revisions, its_revision).where(condition, ~flows.c.deleted)
+    rows = await connection.execute(query.order_by(flows.c.name))
+    return [Published(load_flow(row.definition.encode()), row.revision, row.enabled) for row in rows]
 
 
 async def definition_of(connection: AsyncConnection, name: str, revision: int) -> bytes:
@@ -100,7 +120,7 @@ async def require_known(connection: AsyncConnection, name: str) -> None:
 async def statuses(connection: AsyncConnection) -> list[FlowStatus]:
     rows = await connection.execute(select(flows).where(~flows.c.deleted).order_by(flows.c.name))
     return [
-        FlowStatus(name=row.name, enabled=row.enabled, bound=False, status=row.status, revision=row.revision)
+        FlowStatus(name=row.name, enabled=row.enabled, bound=row.starts_by_itself and row.enabled, status=row.status, revision=row.revision)
         for row in rows
     ]
 

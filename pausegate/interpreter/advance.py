@@ -1,22 +1,23 @@
 """One turn of a run: take the events, then run nodes until each path needs the world."""
 
 from collections.abc import Callable, Iterable
-from datetime import datetime
-from functools import partial
+from datetime import datetime, timedelta
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pausegate.interpreter.beginning import Trigger, begin
 from pausegate.interpreter.draft import Draft
-from pausegate.interpreter.expressions import ExpressionError
-from pausegate.interpreter.failures import GuardFailure, NodeFailure, Refusal
+from pausegate.interpreter.expressions import ExpressionError, TemplateError
+from pausegate.interpreter.failures import Failure, FailureKind, GuardFailure, NodeFailure
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import Done
-from pausegate.interpreter.messages import Effect, Ending, Event, EventKind
+from pausegate.interpreter.messages import Ask, Dispatch, Effect, Ending, Event, EventKind
 from pausegate.interpreter.routing import choose, leave
 from pausegate.interpreter.state import At, Changes, Fork, Region, RunState
-from pausegate.interpreter.steps import log_failure, log_success
+from pausegate.interpreter.steps import log_success
+from pausegate.interpreter.unwinding import fail, interrupt
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 
@@ -42,99 +43,117 @@ def advance(
     has_time: Callable[[], bool] = lambda: True,
 ) -> Proposal:
     """Pure: `state` is left as it is, and an event that nothing awaits is ignored."""
-    turn = _Turn(Draft(flow, state, now))
-    run = turn.run
+    run = Draft(flow, state, now)
     for event in events:
-        if not turn.ending:
-            turn.take(event)
+        if not run.ending:
+            _take(run, event)
     for _ in range(STEPS_PER_TURN):
-        if turn.ending or not run.progress.queue:
+        if run.ending or not run.progress.queue:
             break
-        turn.step(run.positions[run.progress.queue.pop(0)])
+        _step(run, run.positions[run.progress.queue.pop(0)])
         if not has_time():
             break
-    busy = bool(run.progress.queue) and not turn.ending
-    return Proposal(run.changes(), run.effects, run.steps, turn.ending, busy)
+    busy = bool(run.progress.queue) and not run.ending
+    return Proposal(run.changes(), run.effects, run.steps, run.ending, busy)
 
 
-class _Turn:
-    def __init__(self, run: Draft) -> None:
-        self.run = run
-        self.ending: Ending | None = None
-
-    def take(self, event: Event) -> None:
-        run = self.run
-        if event.kind is EventKind.START:
-            trigger = msgspec.convert(event.data, Trigger)
-            begin(run, trigger)
-            if trigger.error:
-                self._end_badly(run.flow.start.id, GuardFailure(trigger.error))
-        elif at := run.asker(event.target):
-            run.awaiting.drop(event.target)
-            at.open -= 1
-            self._attempt(at, partial(_wake, event=event))
-
-    def step(self, position: Region | At | Fork) -> None:
-        match position:
-            case At():
-                position.entered_at = self.run.now
-                self._attempt(position, _enter)
-            case Fork():
-                self._choose(position)
-            case Region():
-                self.run.remove(position)
-                self._complete()
-
-    def _attempt(self, at: At, action: Callable[[Visit], Done | None]) -> None:
-        visit = Visit(self.run, at)
-        try:
-            done = action(visit)
-        except ExpressionError as error:
-            return self._fail(at, NodeFailure(str(error)))
-        except NodeFailure as failure:
-            return self._fail(at, failure)
-        if done is not None:
-            for key, value in done.outputs.items():
-                self.run.bind(f"{at.node}.{key}", value)
-            log_success(self.run, at)
-            if fork := leave(self.run, at, visit.edges() if done.edges is None else done.edges):
-                self._choose(fork)
-        return None
-
-    def _choose(self, fork: Fork) -> None:
-        try:
-            choose(self.run, fork)
-        except NodeFailure as failure:
-            self._end_badly(fork.node, failure)
-
-    def _fail(self, at: At, failure: NodeFailure) -> None:
-        if isinstance(failure, Refusal):
-            log_success(self.run, at)
+def _take(run: Draft, event: Event) -> None:
+    if event.kind in (EventKind.START, EventKind.RETRY):
+        if run.positions:
+            run.ask_again()
         else:
-            log_failure(self.run, at, failure.message)
-        self._end_badly(at.node, failure)
+            begin(run, msgspec.convert(event.data, Trigger))
+    elif (at := run.asker(event.target)) and event.target == at.time_limit:
+        run.release(at, event.target)
+        if not (at.closing or at.failure):
+            limit = run.flow.nodes_by_id[at.node].timeout_ms
+            interrupt(run, at, Failure(f"timed out after {limit} ms", node=at.node))
+    elif at:
+        _answer(run, at, run.release(at, event.target), event)
 
-    def _end_badly(self, node_id: str, failure: NodeFailure) -> None:
-        if isinstance(failure, Refusal):
-            self.ending = Ending("refused", error=failure.message)
-        else:
-            error = f"Node '{node_id}' failed: {failure.message}"
-            self.ending = Ending("failed", error=error, message=self.run.flow.error_message)
 
-    def _complete(self) -> None:
-        flow, variables = self.run.flow, self.run.variables
-        names = [variable.name for variable in flow.variables if variable.is_output]
-        output = {name: variables[name] for name in names if name in variables}
-        self.ending = Ending("completed", output=output, message=flow.success_message)
+def _answer(run: Draft, at: At, asked: Ask, event: Event) -> None:
+    failure = None
+    if event.kind is EventKind.FAILURE:
+        failure = replace(msgspec.convert(event.data, Failure), node=at.node)
+    # A node that is being given up, or that waits out a backoff, only counts its answers.
+    is_idle = at.closing or at.failure or at.entered_at is None
+    if failure and (not is_idle or failure.kind is FailureKind.REFUSAL):
+        fail(run, at, failure)
+    elif not is_idle:
+        _attempt(run, at, lambda visit: visit.node.wake(visit, asked, event))
+    else:
+        if isinstance(asked, Dispatch) and not failure:
+            log_success(run, at)
+        if not at.open:
+            run.progress.queue.append(at.id)
+
+
+def _step(run: Draft, position: Region | At | Fork) -> None:
+    match position:
+        case _ if position.closing:
+            run.remove(position)
+        case At(failure=Failure() as failure):
+            position.failure = None
+            if failure.node == position.node:
+                fail(run, position, failure)
+            else:
+                _attempt(run, position, lambda visit: visit.node.regions_failed(visit, failure))
+        case At(entered_at=None):
+            position.entered_at = run.now
+            _attempt(run, position, _enter)
+        case At():
+            _attempt(run, position, lambda visit: visit.node.regions_ended(visit))
+        case Fork():
+            _choose(run, position)
+        case Region():
+            run.remove(position)
+            if position.parent is None:
+                _complete(run)
 
 
 def _enter(visit: Visit) -> Done | None:
+    node = visit.node
     if visit.at.visit > MAX_VISITS:
         raise GuardFailure(f"entered more than {MAX_VISITS} times")
-    return visit.node.enter(visit)
+    done = node.enter(visit)
+    if done is None and node.timeout_ms and not node.limits_own_time:
+        visit.limit_time(timedelta(milliseconds=node.timeout_ms))
+    return done
 
 
-def _wake(visit: Visit, event: Event) -> Done | None:
-    if event.kind is EventKind.FAILURE:
-        raise NodeFailure(event.data["message"], event.data.get("output"))
-    return visit.node.wake(visit, event)
+def _attempt(run: Draft, at: At, action: Callable[[Visit], Done | None]) -> None:
+    visit = Visit(run, at)
+    try:
+        done = action(visit)
+    except NodeFailure as failure:
+        fail(run, at, Failure(str(failure), failure.kind, node=at.node))
+    except ExpressionError as error:
+        kind = FailureKind.GUARD if isinstance(error, TemplateError) else FailureKind.ERROR
+        fail(run, at, Failure(str(error), kind, node=at.node))
+    else:
+        if done is not None:
+            _succeed(visit, done)
+
+
+def _succeed(visit: Visit, done: Done) -> None:
+    run, at = visit.run, visit.at
+    for key, value in done.outputs.items():
+        run.bind(f"{at.node}.{key}", value)
+    log_success(run, at, done.counts)
+    if fork := leave(run, at, visit.edges() if done.edges is None else done.edges):
+        _choose(run, fork)
+
+
+def _choose(run: Draft, fork: Fork) -> None:
+    try:
+        choose(run, fork)
+    except NodeFailure as failure:
+        fail(run, fork, Failure(str(failure), node=fork.node))
+
+
+def _complete(run: Draft) -> None:
+    names = [variable.name for variable in run.flow.variables if variable.is_output]
+    output = {name: run.variables[name] for name in names if name in run.variables}
+    was_approved = run.progress.approved is not None
+    run.ending = Ending("completed", output, message=run.flow.success_message, was_approved=was_approved)

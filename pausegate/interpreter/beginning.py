@@ -5,25 +5,31 @@ from datetime import datetime
 from msgspec import Struct
 
 from pausegate.interpreter.draft import Draft
-from pausegate.interpreter.expressions import holds
+from pausegate.interpreter.expressions import Scope
 from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.messages import Subject
+from pausegate.interpreter.schema import MAX_NAME_LENGTH
 from pausegate.interpreter.state import Origin, Region
 from pausegate.interpreter.values import JsonObject
 
 
 class Trigger(Struct, frozen=True, omit_defaults=True):
-    """The data of a start event. `error` says why the start condition could not be evaluated."""
+    """The data of a start event. With an `error`, the run exists only to fail and say why."""
 
     run_id: str
     params: JsonObject = {}
     user: JsonObject | None = None
+    subject: Subject | None = None
+    previous: JsonObject | None = None
+    # A parent run has had its inputs approved, so no resume here may change them.
+    is_approved: bool = False
     error: str | None = None
 
 
 def begin(run: Draft, trigger: Trigger) -> None:
-    flow = run.flow
+    flow, subject = run.flow, trigger.subject
     supplied = [name for name in flow.input_names if name in trigger.params]
-    run.begin(Origin(trigger.run_id, trigger.user, supplied))
+    run.begin(Origin(trigger.run_id, trigger.user, supplied, subject and subject.object_name, trigger.error))
     for variable in flow.variables:
         if variable.name in supplied:
             run.bind(variable.name, trigger.params[variable.name])
@@ -31,20 +37,31 @@ def begin(run: Draft, trigger: Trigger) -> None:
             run.bind(variable.name, variable.default_value)
         if variable.is_input and variable.name in run.variables:
             run.progress.outside[variable.name] = ""
-    given = {"previous": None, "$runId": trigger.run_id, "$flowName": flow.name, "$flowLabel": flow.label}
-    for name, value in given.items():
+    if subject:
+        _bind_record(run, subject.record)
+    run.bind("previous", trigger.previous)
+    for name, value in {"$runId": trigger.run_id, "$flowName": flow.name, "$flowLabel": flow.label}.items():
         run.bind(name, value)
     if flow.start.config.condition is not None:
         run.pin()
+    if trigger.is_approved:
+        run.approve(run.from_outside())
     root = run.add(Region, None)
     run.arrive(root.id, root.id, flow.start.id)
 
 
-def should_start(flow: Flow, trigger: Trigger, now: datetime) -> bool:
-    """Whether the start condition holds. Raises `ExpressionError` when it cannot be evaluated."""
-    condition = flow.start.config.condition
-    if condition is None:
-        return True
+def _bind_record(run: Draft, record: JsonObject) -> None:
+    run.bind("record", record)
+    run.bind("$record", record)
+    for name, value in record.items():
+        # A dotted field could pose as a node's output. It stays reachable under `record`.
+        if name not in run.variables and "." not in name and not name.startswith("$") and len(name) <= MAX_NAME_LENGTH:
+            run.bind(name, value)
+            run.progress.computed.add(name)
+
+
+def first_scope(flow: Flow, trigger: Trigger, now: datetime) -> Scope:
+    """What the start node's condition and business key can read."""
     run = Draft(flow, {}, now)
     begin(run, trigger)
-    return holds(condition, run.scope)
+    return run.scope

@@ -1,5 +1,6 @@
 """The working copy of a run during one turn. The state that it was made from is never touched."""
 
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -8,7 +9,7 @@ import msgspec
 
 from pausegate.interpreter.expressions import Scope, holds
 from pausegate.interpreter.flow import Flow
-from pausegate.interpreter.messages import Effect
+from pausegate.interpreter.messages import Ask, Close, Effect, Ending, drains
 from pausegate.interpreter.state import (
     FORMAT,
     At,
@@ -53,16 +54,20 @@ class Section:
         if key in self._base:
             self.dropped.add(key)
 
+    def values(self) -> list[Json]:
+        return [value for key, value in (self._base | self.written).items() if key not in self.dropped]
+
 
 class Draft:
     def __init__(self, flow: Flow, state: RunState, now: datetime) -> None:
         self.flow = flow
         self.now = now
-        self._sections = {name: Section(state.get(name, {})) for name in ("run", "variables", "awaiting")}
-        self.awaiting = self._sections["awaiting"]
+        self._sections = {name: Section(state.get(name, {})) for name in ("run", "variables", "awaiting", "kept")}
+        self._awaiting, self.kept = self._sections["awaiting"], self._sections["kept"]
         self.variables = dict(state.get("variables", {}))
         self.effects: list[Effect] = []
         self.steps: list[JsonObject] = []
+        self.ending: Ending | None = None
 
         progress = self._sections["run"].get("progress") or {"format": FORMAT}
         if progress["format"] > FORMAT:
@@ -93,9 +98,19 @@ class Draft:
         if self.flow.may_need_approval:
             self.progress.pinned.update(self.variables, self.flow.input_names)
 
-    def add(self, kind: type[P], parent: int | None, **fields: Any) -> P:
+    def from_outside(self) -> list[str]:
+        """The variables that callers or the run's record supplied."""
+        return [*self.progress.outside, *self.variables.get("$record", ())]
+
+    def approve(self, names: Iterable[str]) -> None:
+        self.progress.approved = {*(self.progress.approved or ()), *names}
+
+    def next_id(self) -> int:
         self.progress.next_id += 1
-        position = kind(id=self.progress.next_id, parent=parent, **fields)
+        return self.progress.next_id
+
+    def add(self, kind: type[P], parent: int | None, **fields: Any) -> P:
+        position = kind(id=self.next_id(), parent=parent, **fields)
         self.positions[position.id] = position
         if parent is not None:
             self.positions[parent].open += 1
@@ -109,12 +124,23 @@ class Draft:
         self.progress.queue.append(at.id)
 
     def remove(self, position: Position) -> None:
+        if isinstance(position, At):
+            self.rewind(position)
         del self.positions[position.id]
         if position.parent is not None:
             parent = self.positions[position.parent]
             parent.open -= 1
             if not parent.open:
                 self.progress.queue.append(parent.id)
+
+    def rewind(self, at: At) -> None:
+        """Forget all that a visit has done, so that it can be entered again."""
+        if at.time_limit:
+            self.effects.append(Close(at.time_limit))
+            self.release(at, at.time_limit)
+        for slot in range(at.slots):
+            self.kept.drop(f"{at.id}:{slot}")
+        at.entered_at, at.memory, at.slots = None, {}, 0
 
     def region(self, region_id: int) -> Region:
         region = self.positions[region_id]
@@ -129,16 +155,50 @@ class Draft:
             found.append(position)
         return found
 
-    def ask(self, at: At, effect: Effect) -> None:
-        at.open += 1
-        self.awaiting.put(effect.id, plain(Awaited(at.id, effect)))
+    def ask(self, at: At, effect: Ask) -> None:
+        at.open += effect.id != at.time_limit
+        self._awaiting.put(effect.id, plain(Awaited(at.id, effect)))
         self.effects.append(effect)
 
     def asker(self, effect_id: str) -> At | None:
         """The position that awaits an answer to this effect, if any still does."""
-        awaited = self.awaiting.get(effect_id)
+        awaited = self._awaiting.get(effect_id)
         at = awaited and self.positions[awaited["position"]]
         return at if isinstance(at, At) else None
+
+    def release(self, at: At, effect_id: str) -> Ask:
+        """Stop awaiting an effect, and return it."""
+        awaited = msgspec.convert(self._awaiting.get(effect_id), Awaited)
+        self._awaiting.drop(effect_id)
+        self.progress.under_review.pop(effect_id, None)
+        if effect_id == at.time_limit:
+            at.time_limit = None
+        else:
+            at.open -= 1
+        return awaited.effect
+
+    def withdraw(self, position_ids: Collection[int]) -> None:
+        """Close what these positions await. Each joins the queue when nothing is left of it."""
+        for awaited in self._all_awaited():
+            if awaited.position in position_ids and (at := self.asker(awaited.effect.id)):
+                self.effects.append(Close(awaited.effect.id))
+                if not drains(awaited.effect):
+                    was_open = at.open
+                    self.release(at, awaited.effect.id)
+                    if was_open and not at.open:
+                        self.progress.queue.append(at.id)
+
+    def ask_again(self) -> None:
+        """Ending a run closed all that it awaited, so a run that goes on asks for it anew."""
+        for awaited in self._all_awaited():
+            self.effects.append(awaited.effect)
+            if (at := self.asker(awaited.effect.id)) and (at.closing or at.failure):
+                self.effects.append(Close(awaited.effect.id))
+
+    def _all_awaited(self) -> list[Awaited]:
+        # Sorted, since the store returns a section's entries in no particular order.
+        awaited = msgspec.convert(self._awaiting.values(), list[Awaited])
+        return sorted(awaited, key=lambda one: (one.position, one.effect.id))
 
     def changes(self) -> Changes:
         self._sections["run"].put("progress", plain(self.progress))

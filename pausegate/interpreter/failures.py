@@ -1,18 +1,39 @@
 """The ways in which a node does not succeed."""
 
+from enum import StrEnum
+
+from msgspec import Struct
+
 from pausegate.interpreter.values import JsonObject
 
 
+class FailureKind(StrEnum):
+    # The only kind that a fault edge, a catch or a retry may take.
+    ERROR = "error"
+    # The flow itself is wrong for these values.
+    GUARD = "guard"
+    # A guard failure that passes up through every parent run.
+    NESTING = "nesting"
+    # Somebody, or the flow, said no: the run and its parents end as refused.
+    REFUSAL = "refusal"
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    """Also the data of a failure event, where `node` is empty."""
+
+    message: str
+    kind: FailureKind = FailureKind.ERROR
+    output: JsonObject | None = None
+    node: str = ""
+
+
 class NodeFailure(Exception):
-    def __init__(self, message: str, output: JsonObject | None = None) -> None:
-        super().__init__(message)
-        self.message = message
-        self.output = output
+    kind = FailureKind.ERROR
 
 
 class GuardFailure(NodeFailure):
-    """The flow itself is wrong for these values, so no handler in the flow may swallow it."""
+    kind = FailureKind.GUARD
 
 
 class Refusal(NodeFailure):
-    """Somebody, or the flow, said no: the whole run ends as refused."""
+    kind = FailureKind.REFUSAL

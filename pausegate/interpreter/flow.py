@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from pausegate.interpreter.graph import Edge, Graph, Node
-from pausegate.interpreter.nodes import Approval, Start
-from pausegate.interpreter.schema import MAX_NAME_LENGTH, Name, Strict
+from pausegate.interpreter.graph import Block, Edge, Edges, Node, Nodes
+from pausegate.interpreter.retry import ErrorHandling
+from pausegate.interpreter.nodes import Start
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict, VariableName
 from pausegate.interpreter.values import decode
 
 # These would be read as part of a route, not as a flow.
-RESERVED_NAMES = frozenset({"_runs", "_status", "actions", "signals", "trigger"})
+RESERVED_NAMES = frozenset({"_runs", "_status", "actions", "hooks", "signals", "trigger"})
 
 
 def _unreserved(name: str) -> str:
@@ -27,7 +28,7 @@ FlowName = Annotated[
 
 
 class Variable(Strict):
-    name: Name
+    name: VariableName
     type: str
     is_input: bool = False
     is_output: bool = False
@@ -40,7 +41,7 @@ class Variable(Strict):
         return "default_value" in self.model_fields_set
 
 
-class Flow(Graph):
+class Flow(Strict):
     name: FlowName
     label: str
     type: Literal["autolaunched", "record_change", "schedule", "screen", "api"]
@@ -49,24 +50,46 @@ class Flow(Graph):
     status: Literal["draft", "active", "obsolete", "invalid"] = "draft"
     run_as: Literal["user", "system"] = "user"
     variables: Annotated[list[Variable], Field(max_length=1000)] = Field(default_factory=list)
+    nodes: Nodes
+    edges: Edges
+    error_handling: ErrorHandling | None = None
     success_message: str | None = None
     error_message: str | None = None
     package_id: str | None = Field(None, alias="_packageId")
 
+    advice = {
+        "trigger": "the trigger goes in the start node's config",
+        "schedule": "it goes in the start node's config",
+        "steps": "write 'nodes' and 'edges'",
+    }
+
+    @cached_property
+    def _graphs(self) -> "list[Flow | Block]":
+        graphs: list[Flow | Block] = [self]
+        for graph in graphs:
+            graphs += [region for node in graph.nodes for region in node.regions()]
+        return graphs
+
     @cached_property
     def nodes_by_id(self) -> dict[str, Node]:
-        return {node.id: node for node in self.nodes}
+        """Those inside regions too."""
+        return {node.id: node for graph in self._graphs for node in graph.nodes}
 
     @cached_property
     def edges_from(self) -> dict[str, list[Edge]]:
         edges = defaultdict(list)
-        for edge in self.edges:
-            edges[edge.source].append(edge)
+        for graph in self._graphs:
+            for edge in graph.edges:
+                edges[edge.source].append(edge)
         return {node_id: edges[node_id] for node_id in self.nodes_by_id}
 
     @cached_property
     def start(self) -> Start:
         return next(node for node in self.nodes if isinstance(node, Start))
+
+    @property
+    def starts_by_itself(self) -> bool:
+        return self.type in ("record_change", "schedule") or self.start.config.starts_by_itself
 
     @cached_property
     def input_names(self) -> list[str]:
@@ -74,7 +97,7 @@ class Flow(Graph):
 
     @cached_property
     def may_need_approval(self) -> bool:
-        return any(isinstance(node, Approval) for node in self.nodes_by_id.values())
+        return any(node.may_need_approval for node in self.nodes_by_id.values())
 
 
 @lru_cache(maxsize=512)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, cast
 
@@ -16,16 +17,17 @@ from pydantic import (
 from pydantic.json_schema import CoreRef, GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
-from pausegate.interpreter.messages import Event
-from pausegate.interpreter.schema import TEXT_SCHEMA, Cel, Fault, Name, Number, Strict, reject, suggest
-from pausegate.interpreter.values import Json, JsonObject
+from pausegate.interpreter.messages import Ask, Event
+from pausegate.interpreter.failures import Failure, NodeFailure
+from pausegate.interpreter.schema import TEXT_SCHEMA, Cel, Fault, Milliseconds, Name, Number, Strict, reject, suggest
+from pausegate.interpreter.values import Json, JsonObject, Path
 
 if TYPE_CHECKING:
     from pausegate.interpreter.visit import Visit
 
 MAX_NODES = 1000
 MAX_EDGES = 4000
-MAX_TIMEOUT_MS = 365 * 24 * 3600 * 1000
+MAX_NESTING = 8
 
 
 class Edge(Strict):
@@ -57,6 +59,8 @@ class Done:
 
     outputs: Mapping[str, Json] = field(default_factory=dict)
     edges: Sequence[Edge] | None = None
+    # Adds to the run's summary: `selected`, `acted` or `unmeasured`.
+    counts: Mapping[str, int] | None = None
 
 
 class Point(Strict):
@@ -71,19 +75,53 @@ class Node(Strict):
     type: str
     label: str
     position: Point | None = None
-    timeout_ms: Annotated[int, Field(ge=0, le=MAX_TIMEOUT_MS)] | None = None
+    timeout_ms: Milliseconds | None = None
 
     # Silence means refusal: a type that declares nothing cannot be resumed from outside.
     resumed_by: ClassVar[Authority] = Authority.SERVICE
     leaves_step: ClassVar[bool] = True
+    # Else `timeoutMs` is an alarm that interrupts the node.
+    limits_own_time: ClassVar[bool] = False
+    # Whether an approval can lie here, in this flow or in a child.
+    may_need_approval: ClassVar[bool] = False
+
+    advice = {
+        "inputSchema": "only a wait has one",
+        "waitEventConfig": "only a wait has one",
+        "name": "write 'label'",
+        "next": "join nodes with 'edges'",
+    }
 
     def enter(self, visit: "Visit") -> Done | None:
         """Run the node. None means that it now waits for what it asked of `visit`."""
         raise NotImplementedError
 
-    def wake(self, visit: "Visit", event: Event) -> Done | None:
+    def wake(self, visit: "Visit", asked: Ask, event: Event) -> Done | None:
         """Take the answer to something that the node asked for."""
         return Done(event.data)
+
+    @classmethod
+    def region_paths(cls, config: JsonObject) -> Iterator[Path]:
+        """Where regions lie in a config, which may be faulty in other ways."""
+        yield from ()
+
+    def regions(self) -> list["Block"]:
+        return []
+
+    def regions_ended(self, visit: "Visit") -> Done | None:
+        """Every region that the node opened has run to its end."""
+        return Done()
+
+    def catches(self, visit: "Visit") -> bool:
+        """Whether the node would deal with a failure inside its regions now."""
+        return False
+
+    def regions_failed(self, visit: "Visit", failure: Failure) -> Done | None:
+        """A node inside has failed, and the regions have been closed."""
+        raise NodeFailure(f"Node '{failure.node}' failed: {failure.message}")
+
+    def resumable_edges(self, visit: "Visit") -> list[Edge]:
+        return visit.edges()
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         """What is wrong with the node, given the edges that leave it on success."""
@@ -99,15 +137,17 @@ class Node(Strict):
 
 
 NODE_TYPES: dict[str, type[Node]] = {}
+OLDER_TYPES = dict.fromkeys(("http_request", "http_call", "webhook"), "http")
 
 
-def read_node(data: Any, info: ValidationInfo) -> Node:
+def read_node(data: Any, context: Any = None) -> Node:
     name = data.get("type") if isinstance(data, dict) else None
     if not isinstance(name, str):
-        return Node.model_validate(data, context=info.context)  # fails, saying what is missing
+        return Node.model_validate(data, context=context)  # fails, saying what is missing
+    name = OLDER_TYPES.get(name, name)
     if name not in NODE_TYPES:
         reject([Fault(("type",), f"unknown node type {name!r:.80}; {suggest(name, NODE_TYPES)}")])
-    return NODE_TYPES[name].model_validate(data, context=info.context)
+    return NODE_TYPES[name].model_validate({**data, "type": name}, context=context)
 
 
 class _OfRegisteredType:
@@ -115,7 +155,7 @@ class _OfRegisteredType:
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.with_info_plain_validator_function(
-            read_node, serialization=core_schema.plain_serializer_function_ser_schema(Node.as_json)
+            lambda data, info: read_node(data, info.context), serialization=core_schema.plain_serializer_function_ser_schema(Node.as_json)
         )
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
@@ -124,11 +164,22 @@ class _OfRegisteredType:
         name, reference = generator.get_cache_defs_ref_schema(CoreRef("AnyNode"))
         if name not in generator.definitions:
             choices = generator.definitions.setdefault(name, {"anyOf": []})["anyOf"]
-            for kind in dict.fromkeys(NODE_TYPES.values()):
+            for kind in NODE_TYPES.values():
                 choices.append(generator.generate_inner(TypeAdapter(kind).core_schema))
         return reference
 
 
-class Graph(Strict):
-    nodes: Annotated[list[Annotated[Node, _OfRegisteredType()]], Field(max_length=MAX_NODES)]
-    edges: Annotated[list[Edge], Field(max_length=MAX_EDGES)]
+Nodes = Annotated[list[Annotated[Node, _OfRegisteredType()]], Field(max_length=MAX_NODES)]
+Edges = Annotated[list[Edge], Field(max_length=MAX_EDGES)]
+
+
+class Block(Strict):
+    """A region: a graph with one entry and one exit, and no start node."""
+
+    nodes: Annotated[Nodes, Field(min_length=1)]
+    edges: Edges = Field(default_factory=list)
+
+    @cached_property
+    def entry(self) -> str:
+        entered = {edge.target for edge in self.edges if edge.type != "back"}
+        return next(node.id for node in self.nodes if node.id not in entered)

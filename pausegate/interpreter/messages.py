@@ -1,4 +1,8 @@
-"""What passes between the interpreter and the world: events in, effects out."""
+"""What passes between the interpreter and the world: events in, effects out.
+
+An effect's id comes from the run, the node and its visit. Asking for the same id again, as any retry
+does, repeats nothing that has succeeded: the stored outcome comes back instead.
+"""
 
 from datetime import datetime
 from enum import StrEnum
@@ -6,11 +10,15 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.values import JsonObject
+
+READS = ("GET", "HEAD")
 
 
 class EventKind(StrEnum):
     START = "start"
+    RETRY = "retry"  # go on from where the run ended; its data is the start event's
     RESUME = "resume"
     TIMER = "timer"
     DECISION = "decision"
@@ -26,6 +34,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     kind: EventKind
     target: str = ""
     data: JsonObject = {}
+    replayed: bool = False
 
 
 class PauseKind(StrEnum):
@@ -34,18 +43,25 @@ class PauseKind(StrEnum):
     SCREEN = "screen"
     APPROVAL = "approval"
     UNKNOWN_OUTCOME = "unknown_outcome"
+    BACKOFF = "backoff"
+    TIME_LIMIT = "time_limit"
+
+
+# The run's own timers: no caller sees them or ends them.
+ALARMS = (PauseKind.BACKOFF, PauseKind.TIME_LIMIT)
 
 
 class OpenPause(Struct, frozen=True, tag="pause", omit_defaults=True):
     id: str
     node_id: str
+    node_type: str
     kind: PauseKind
     signal: str | None = None
     due_at: datetime | None = None
     detail: JsonObject = {}
 
 
-class HttpRequest(Struct, frozen=True):
+class HttpRequest(Struct, frozen=True, tag="http"):
     """A request exactly as every attempt sends it."""
 
     method: str
@@ -53,16 +69,80 @@ class HttpRequest(Struct, frozen=True):
     headers: dict[str, str]
     body: str | None
     timeout_ms: int
+    durable: bool = False
+
+    @property
+    def is_write(self) -> bool:
+        return self.method not in READS
+
+
+class ScriptCall(Struct, frozen=True, tag="script"):
+    function: str
+    inputs: JsonObject
+    timeout_ms: int
+
+    @property
+    def is_write(self) -> bool:
+        return False
 
 
 class Dispatch(Struct, frozen=True, tag="dispatch"):
     id: str
     node_id: str
     key: str
-    request: HttpRequest
+    request: HttpRequest | ScriptCall
 
 
-Effect = OpenPause | Dispatch
+class Subject(Struct, frozen=True, omit_defaults=True):
+    """The record that a run is about."""
+
+    record: JsonObject
+    object_name: str | None = None
+
+
+class StartChild(Struct, frozen=True, tag="child", omit_defaults=True):
+    """`id` is the child's run id, and `index` its item in a map."""
+
+    id: str
+    node_id: str
+    flow_name: str
+    params: JsonObject
+    subject: Subject | None = None
+    index: int | None = None
+    is_approved: bool = False
+
+
+class RecordCall(Struct, frozen=True, tag="record", omit_defaults=True):
+    id: str
+    node_id: str
+    action: Literal["get", "create", "update", "delete"]
+    object_name: str
+    where: JsonObject = {}
+    fields: JsonObject = {}
+    select: list[str] | None = None
+    limit: int = 1
+    multi: bool = False
+
+
+class Notify(Struct, frozen=True, tag="notify"):
+    id: str
+    node_id: str
+    notice: JsonObject
+
+
+class Close(Struct, frozen=True, tag="close"):
+    """Withdraws an earlier effect."""
+
+    id: str
+
+
+Ask = OpenPause | Dispatch | StartChild | RecordCall | Notify
+Effect = Ask | Close
+
+
+def drains(ask: Ask) -> bool:
+    """Whether its answer is still awaited once it is withdrawn, because it may be writing outside."""
+    return isinstance(ask, StartChild) or (isinstance(ask, Dispatch) and ask.request.is_write)
 
 
 class Ending(Struct, frozen=True, omit_defaults=True):
@@ -72,3 +152,7 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     output: JsonObject | None = None
     error: str | None = None
     message: str | None = None
+    cause: FailureKind | None = None
+    was_approved: bool = False
+    # Cancelled because its parent has no more use for it, and not by an operator.
+    by_parent: bool = False

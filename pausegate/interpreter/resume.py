@@ -14,6 +14,7 @@ from pausegate.interpreter.values import Json, JsonObject, content_hash
 from pausegate.interpreter.visit import Visit
 
 MAX_NAMES = 200
+_DOTTED = "a dotted name would write into another variable or a node's outputs"
 RESERVED = frozenset({"record", "previous", "vars", "current_user"})
 
 
@@ -25,33 +26,36 @@ class Resume(Struct, frozen=True, omit_defaults=True, rename="camel"):
     branch_label: str | None = None
 
 
-def forbidden_writes(visit: Visit, resume: Resume) -> Iterator[Fault]:
-    """The parts of a resume that would overwrite what the run relies on."""
+def reserved_writes(resume: Resume) -> Iterator[Fault]:
+    """The names that no pause would take."""
     if len(resume.inputs) + len(resume.output) > MAX_NAMES:
         yield Fault((), f"a resume may write at most {MAX_NAMES} variables")
         return
+    for part, names in (("inputs", resume.inputs), ("output", resume.output)):
+        for name in names:
+            if name.startswith("$"):
+                yield Fault((part, name[:MAX_NAME_LENGTH]), "names that start with $ are reserved")
+            elif not 0 < len(name) <= MAX_NAME_LENGTH:
+                yield Fault((part, name[:MAX_NAME_LENGTH]), f"a name has 1 to {MAX_NAME_LENGTH} characters")
+
+
+def forbidden_writes(visit: Visit, resume: Resume) -> Iterator[Fault]:
+    """The parts of a resume that would overwrite what the run relies on."""
+    if reserved := list(reserved_writes(resume)):
+        yield from reserved
+        return
     accepted = visit.node.accepted_names()
     for name, value in resume.inputs.items():
-        problem = _malformed(name, name in accepted) or _changes_approved(visit, name, value)
+        problem = _changes_approved(visit, name, value)
         if problem := problem or (None if name in accepted else _protected(visit, name, value)):
-            yield Fault(("inputs", name[:MAX_NAME_LENGTH]), problem)
+            yield Fault(("inputs", name), problem)
     for key, value in resume.output.items():
-        if problem := _malformed(key, False) or _changes_approved(visit, f"{visit.node.id}.{key}", value):
-            yield Fault(("output", key[:MAX_NAME_LENGTH]), problem)
-    labels = {edge.label for edge in visit.edges() if edge.label}
+        if problem := _DOTTED if "." in key else _changes_approved(visit, f"{visit.node.id}.{key}", value):
+            yield Fault(("output", key), problem)
+    labels = {edge.label for edge in visit.node.resumable_edges(visit) if edge.label}
     if resume.branch_label is not None and resume.branch_label not in labels:
         advice = suggest(resume.branch_label, labels)
         yield Fault(("branchLabel",), f"no edge that a resume may follow has this label; {advice}")
-
-
-def _malformed(name: str, is_accepted: bool) -> str | None:
-    if name.startswith("$"):
-        return "names that start with $ are reserved"
-    if not 0 < len(name) <= MAX_NAME_LENGTH:
-        return f"a name has 1 to {MAX_NAME_LENGTH} characters"
-    if "." in name and not is_accepted:
-        return "a dotted name would write into another variable or a node's outputs"
-    return None
 
 
 def _changes(visit: Visit, name: str, value: Json) -> bool:
@@ -60,14 +64,19 @@ def _changes(visit: Visit, name: str, value: Json) -> bool:
 
 
 def _changes_approved(visit: Visit, name: str, value: Json) -> str | None:
-    snapshots = visit.run.progress.approved.values()
-    if any(name in snapshot for snapshot in snapshots) and _changes(visit, name, value):
+    progress = visit.run.progress
+    is_under_review = any(name in names for names in progress.under_review.values())
+    # A node that supplied a value, and is reached again, begins another round of the same work.
+    is_approved = name in (progress.approved or ()) and progress.outside.get(name) != visit.node.id
+    if (is_under_review or is_approved) and _changes(visit, name, value):
         return "this value was put before an approver and cannot change"
     return None
 
 
 def _protected(visit: Visit, name: str, value: Json) -> str | None:
     flow, progress = visit.run.flow, visit.run.progress
+    if "." in name:
+        return _DOTTED
     if name in RESERVED:
         return "this name is reserved"
     if name in flow.nodes_by_id and all(variable.name != name for variable in flow.variables):
@@ -86,19 +95,20 @@ def apply_resume(visit: Visit, event: Event) -> Done:
     resume = msgspec.convert(event.data, Resume)
     run = visit.run
     # The door checked this too, but another branch may have moved between its check and this turn.
-    for fault in forbidden_writes(visit, resume):
+    for fault in () if event.replayed else forbidden_writes(visit, resume):
         raise GuardFailure(f"the resume can no longer be applied: {fault.field}: {fault.message}")
     outputs = {f"{visit.node.id}.{key}": value for key, value in resume.output.items()}
     for name, value in (resume.inputs | outputs).items():
         run.bind(name, value)
         run.progress.outside[name] = visit.node.id
-    return Done(edges=None if resume.branch_label is None else _chosen_edges(visit, resume.branch_label))
+    edges = visit.node.resumable_edges(visit)
+    return Done(edges=edges if resume.branch_label is None else _chosen_edges(visit, edges, resume.branch_label))
 
 
-def _chosen_edges(visit: Visit, label: str) -> list[Edge]:
+def _chosen_edges(visit: Visit, edges: list[Edge], label: str) -> list[Edge]:
     """A caller's label narrows the choice, but never opens a default edge that a condition closes."""
-    chosen = visit.labelled(label)
-    others = (edge for edge in visit.edges() if edge.label != label)
+    chosen = [edge for edge in edges if edge.label == label]
+    others = (edge for edge in edges if edge.label != label)
     if any(edge.is_default for edge in chosen) and any(is_open(visit.run, edge) for edge in others):
         return [edge for edge in chosen if edge.condition is not None or not edge.is_default]
     return chosen

@@ -171,6 +171,18 @@ def _text(value: Json) -> Json:
     return value
 
 
+def _assignable(name: str, info: ValidationInfo) -> str:
+    if info.context is AUTHORING and (name in ("vars", "current_user") or name.startswith("$")):
+        raise ValueError(f"'{name}' is reserved; choose another name")
+    return name
+
+
+def _object(value: Json) -> Json:
+    if not isinstance(value, dict | str):
+        raise ValueError("must be an object, or a placeholder that holds one")
+    return value
+
+
 ENVELOPE_SCHEMA = {
     "type": "object",
     "properties": {"dialect": {"const": "cel"}, "source": {"type": "string"}},
@@ -179,7 +191,10 @@ ENVELOPE_SCHEMA = {
 TEXT_SCHEMA = {"anyOf": [{"type": "string"}, ENVELOPE_SCHEMA]}
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+Milliseconds = Annotated[int, Field(ge=0, le=365 * 24 * 3600 * 1000)]
 Number = Annotated[Any, AfterValidator(_number), WithJsonSchema({"type": "number"})]
 Cel = Annotated[str, BeforeValidator(_source_of), AfterValidator(_checked_cel), WithJsonSchema(TEXT_SCHEMA)]
 Template = Annotated[Any, AfterValidator(_checked_template)]
 TextTemplate = Annotated[Template, AfterValidator(_text), WithJsonSchema(TEXT_SCHEMA)]
+ObjectTemplate = Annotated[Template, AfterValidator(_object), WithJsonSchema({"type": ["object", "string"]})]
+VariableName = Annotated[Name, AfterValidator(_assignable)]

@@ -1,10 +1,11 @@
 """A run's state: plain, versioned data, with no Python call stack.
 
 State is a few named sections of keys and JSON values, so that a turn can record only the entries
-it changed. `progress` holds a tree of positions:
+it changed: `variables`, `awaiting` (effects not yet answered), `kept` (large values of nodes under way)
+and `run`, whose `progress` holds a tree of positions:
 
 - a `Region` is one pass through a graph, and counts the visits of its nodes;
-- an `At` is one visit of a node, about to run or waiting for an answer;
+- an `At` is one visit of a node, about to run, or waiting for answers or for its regions;
 - a `Fork` is a node that has succeeded and still has edges to consider.
 
 A position's `open` counts its children and the answers that it awaits. At zero it joins the queue.
@@ -15,7 +16,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from pausegate.interpreter.messages import Effect
+from pausegate.interpreter.messages import Ask
+from pausegate.interpreter.failures import Failure
 from pausegate.interpreter.values import JsonObject
 
 FORMAT = 1
@@ -45,17 +47,23 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     run_id: str
     user: JsonObject | None = None
     supplied: list[str] = []
+    object_name: str | None = None
+    error: str | None = None
 
 
 class Position(Struct, kw_only=True, omit_defaults=True):
     id: int
     parent: int | None = None
     open: int = 0
+    # Given up: it runs nothing more, and goes once it has drained.
+    closing: bool = False
 
 
 class Region(Position, tag="region"):
     path: str = ""
     visits: dict[str, int] = {}
+    # Where it lies, for the steps that run in it.
+    tags: JsonObject = {}
 
 
 class At(Position, tag="at"):
@@ -64,6 +72,10 @@ class At(Position, tag="at"):
     visit: int
     entered_at: datetime | None = None
     memory: JsonObject = {}
+    slots: int = 0
+    # The alarm for its `timeoutMs`, which `open` does not count.
+    time_limit: str | None = None
+    failure: Failure | None = None
 
 
 class Fork(Position, tag="fork"):
@@ -78,7 +90,7 @@ class Fork(Position, tag="fork"):
 
 class Awaited(Struct, frozen=True):
     position: int
-    effect: Effect
+    effect: Ask
 
 
 class Progress(Struct, omit_defaults=True):
@@ -91,5 +103,9 @@ class Progress(Struct, omit_defaults=True):
     computed: set[str] = set()
     # Variables that a route or an approval has relied on.
     pinned: set[str] = set()
-    # The variables in the snapshot of each approval that is pending or passed, by pause id.
-    approved: dict[str, list[str]] = {}
+    # The variables that each pending approval is about, by pause id.
+    under_review: dict[str, list[str]] = {}
+    # The variables that approvals have passed. None until one has.
+    approved: set[str] | None = None
+    retries: int = 0
+    has_paused: bool = False

@@ -1,6 +1,6 @@
 """The step log of a run, and the summary that is kept beside it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from pausegate.interpreter.draft import Draft
 
 
-def log_success(run: "Draft", at: At) -> None:
+def log_success(run: "Draft", at: At, counts: Mapping[str, int] | None = None) -> None:
     if run.flow.nodes_by_id[at.node].leaves_step:
-        _log(run, at, at.node, "success")
+        _log(run, at, at.node, "success").update({"metrics": counts} if counts else {})
 
 
 def log_failure(run: "Draft", at: At, message: str) -> None:
@@ -33,6 +33,7 @@ def _log(run: "Draft", position: At | Fork, node_id: str, status: str) -> JsonOb
         "status": status,
         "startedAt": timestamp(started_at),
         "durationMs": max(0, (run.now - started_at) // timedelta(milliseconds=1)),
+        **run.region(position.region).tags,
     }
     run.steps.append(step)
     return step
@@ -58,6 +59,8 @@ def summarize(summary: JsonObject, steps: Iterable[JsonObject]) -> JsonObject:
                 counts["skipped"] += 1
         else:
             node["runs"] += 1
+        for name, count in step.get("metrics", {}).items():
+            totals[name] += count
         if step["status"] == "failure":
             node["failures"] += 1
             totals["failed"] += 1

@@ -1,14 +1,17 @@
 """What a node can see and do while it runs."""
 
 import hashlib
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from pausegate.interpreter.expressions import render, render_text
-from pausegate.interpreter.graph import Edge
-from pausegate.interpreter.messages import Effect, OpenPause
+from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.graph import Block, Edge
+from pausegate.interpreter.messages import Ask, OpenPause, PauseKind
+from pausegate.interpreter.retry import RetryPolicy
 from pausegate.interpreter.routing import answer_waiting_forks, success_edges
-from pausegate.interpreter.state import At
-from pausegate.interpreter.values import Json, encode
+from pausegate.interpreter.state import At, Region
+from pausegate.interpreter.values import Json, JsonObject, encode
 
 if TYPE_CHECKING:
     from pausegate.interpreter.draft import Draft
@@ -20,6 +23,7 @@ class Visit:
         self.at = at
         self.node = run.flow.nodes_by_id[at.node]
         self.scope = run.scope
+        # Small things that the node needs when it is woken. Large ones go to `keep`.
         self.memory = at.memory
 
     def digest(self, *parts: Json) -> str:
@@ -33,9 +37,25 @@ class Visit:
     def text(self, template: Json) -> str:
         return render_text(template, self.scope)
 
-    def assign(self, name: str, value: Json) -> None:
-        self.run.bind(name, value)
-        self.run.progress.computed.add(name)
+    def object(self, key: str, template: Json) -> JsonObject:
+        """Fill config that has to come out as an object."""
+        value = {} if template is None else self.render(template)
+        if not isinstance(value, dict):
+            raise GuardFailure(f"{key} is not an object once filled")
+        return value
+
+    def assign(self, name: str | None, value: Json) -> None:
+        if name is not None:
+            self.run.bind(name, value)
+            self.run.progress.computed.add(name)
+
+    def keep(self, slot: int, value: Json) -> None:
+        """Stored once, however many turns the node lasts."""
+        self.at.slots = max(self.at.slots, slot + 1)
+        self.run.kept.put(f"{self.at.id}:{slot}", value)
+
+    def kept(self, slot: int) -> Json:
+        return self.run.kept.get(f"{self.at.id}:{slot}")
 
     def edges(self) -> list[Edge]:
         return success_edges(self.run.flow.edges_from[self.at.node])
@@ -43,8 +63,46 @@ class Visit:
     def labelled(self, label: str | None) -> list[Edge]:
         return [edge for edge in self.edges() if (edge.label or None) == label]
 
-    def ask(self, effect: Effect) -> None:
+    def blocks(self) -> list["Visit"]:
+        """The visits of the blocks around this node, innermost first."""
+        return [Visit(self.run, at) for at in self.run.ancestors(self.at) if isinstance(at, At)]
+
+    def ask(self, effect: Ask) -> None:
         """Have the world do something; the node is woken with the answer."""
         self.run.ask(self.at, effect)
-        if isinstance(effect, OpenPause):
-            answer_waiting_forks(self.run, self.at)
+
+    def pause(
+        self,
+        kind: PauseKind,
+        *,
+        signal: str | None = None,
+        due_at: datetime | None = None,
+        detail: JsonObject | None = None,
+        about: str | None = None,
+    ) -> str:
+        """Returns the pause's id. A retry finds the same pause, unless it is `about` something else."""
+        pause_id = f"pause_{self.digest(about)}"
+        self.ask(OpenPause(pause_id, self.node.id, self.node.type, kind, signal, due_at, detail or {}))
+        self.run.progress.has_paused = True
+        answer_waiting_forks(self.run, self.at)
+        return pause_id
+
+    def open_region(self, block: Block, kind: str, **place: int) -> None:
+        """Run a region under this node. Opened again with the same arguments, its visits are the same."""
+        outer = self.run.region(self.at.region).tags
+        tags = {**outer, "parentNodeId": self.node.id, "regionKind": kind, **place}
+        region = self.run.add(Region, self.at.id, path=self.digest(kind, place), tags=tags)
+        self.run.arrive(region.id, region.id, block.entry)
+
+    def back_off(self, policy: RetryPolicy, retry: int) -> None:
+        chance = int(self.digest(retry)[:4], 16) / 0xFFFF
+        self.ask(self._alarm(PauseKind.BACKOFF, policy.delay(retry, chance)))
+
+    def limit_time(self, limit: timedelta) -> None:
+        alarm = self._alarm(PauseKind.TIME_LIMIT, limit)
+        self.at.time_limit = alarm.id
+        self.ask(alarm)
+
+    def _alarm(self, kind: PauseKind, after: timedelta) -> OpenPause:
+        pause_id = f"pause_{self.digest(kind, self.run.next_id())}"
+        return OpenPause(pause_id, self.node.id, self.node.type, kind, due_at=self.run.now + after)

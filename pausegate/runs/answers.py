@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from pausegate.errors import IdempotencyKeyReused, PausegateError, StoreUnavailable
 from pausegate.interpreter.values import Json, content_hash
-from pausegate.runs.context import Context
+from pausegate.runs.context import Context, Transaction
 from pausegate.runs.courier import Delivery
 from pausegate.runs.inbox import RequestKey
 from pausegate.runs.rest import Rest
-from pausegate.runs.run import RunStatus
-from pausegate.store.tables import inbox
+from pausegate.runs.run import Run, RunStatus
+from pausegate.store.tables import inbox, runs
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,14 @@ class Ticket:
     """Work that has been accepted. `delivery` is this process's own attempt to tell Temporal."""
 
     run_id: str
+    flow_name: str
     event_id: str
     delivery: Awaitable[Delivery] | None = None
+
+    @classmethod
+    def after(cls, tx: Transaction, run: Run, event_id: str) -> Self:
+        """Once `tx` has committed."""
+        return cls(run.id, run.flow_name, event_id, tx.deliveries.get(event_id))
 
 
 def request_key(key: str | None, scope: list[str], body: Json) -> RequestKey | None:
@@ -46,12 +53,14 @@ async def once(
 
 
 async def _earlier(context: Context, key: RequestKey) -> Ticket | None:
-    query = select(inbox.c.id, inbox.c.run_id, inbox.c.request_hash).where(inbox.c.request_key == key.key)
+    answering = runs.c.id == func.coalesce(inbox.c.answer_from, inbox.c.run_id)
+    query = select(runs.c.id, runs.c.flow_name, inbox.c.id.label("event_id"), inbox.c.request_hash)
+    query = query.join_from(inbox, runs, answering).where(inbox.c.request_key == key.key)
     async with context.database.read() as sql:
         row = (await sql.execute(query)).first()
     if row and row.request_hash != key.body_hash:
         raise IdempotencyKeyReused("This Idempotency-Key was first sent with another body")
-    return Ticket(row.run_id, row.id) if row else None
+    return Ticket(row.id, row.flow_name, row.event_id) if row else None
 
 
 async def next_rest(context: Context, ticket: Ticket) -> Rest:
@@ -74,4 +83,4 @@ async def next_rest(context: Context, ticket: Ticket) -> Rest:
                     return Rest.model_validate(answer)
             if left <= 0:
                 break
-    return Rest(run_id=ticket.run_id, status=RunStatus.RUNNING, duration_ms=0)
+    return Rest(run_id=ticket.run_id, flow_name=ticket.flow_name, status=RunStatus.RUNNING, duration_ms=0)

@@ -11,18 +11,19 @@ from msgspec import Raw
 from pausegate.dispatch.ledger import record_dispatch
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
-from pausegate.interpreter.messages import Dispatch, Event, EventKind, OpenPause
+from pausegate.interpreter.messages import ALARMS, Event, EventKind
 from pausegate.interpreter.state import Changes
 from pausegate.interpreter.steps import summarize
 from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
 from pausegate.runs.cancel import cancel_run
 from pausegate.runs.context import Context, Transaction, now
-from pausegate.runs.door import take_raw_signal
-from pausegate.runs.inbox import Road
+from pausegate.runs.signals import take_raw_signal
+from pausegate.runs.effects import carry_out
+from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes
 from pausegate.runs.lifecycle import Outstanding, end_run, settle
-from pausegate.runs.pauses import PauseStatus
-from pausegate.runs.run import Run, find_run, load_state, save_changes, save_run
+from pausegate.runs.pauses import Pause, PauseStatus
+from pausegate.runs.run import Run
 from pausegate.runs.turns import (
     DISPATCH,
     NOTHING,
@@ -51,12 +52,12 @@ RECORDING_SECONDS = 30
 async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> bytes:
     """Returns the `Turn` as the bytes that Temporal is to record."""
     async with context.transaction() as tx:
-        run = await find_run(tx.sql, run_id, lock=True)
+        run, tx.checkpointing = await tx.runs.find(run_id), run_id
         if run is None:
             return encode(Turn("finish", request.heard))
 
         flow, changes = NOTHING, None
-        if request.head != run.head and not run.ending:
+        if request.head != run.head:
             flow = Raw(await definition_of(tx.sql, run.flow_name, run.flow_revision))
             changes = Changes(await load_state(tx.sql, run.id))
         elif (
@@ -65,10 +66,10 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
             and await inbox.consume(tx, run.id, request.events, request.delivered)
         ):
             proposal = decode_as(request.proposal, Proposal)
-            await _accept(tx, run, proposal, request.events)
+            await _accept(context, tx, run, proposal, request.events)
             changes = proposal.changes
         for claim in request.claims:
-            await _take_claim(tx, run, claim)
+            await _take_claim(context, tx, run, claim)
 
         outstanding = await settle(tx, run)
         then = _then(run, request, outstanding)
@@ -86,39 +87,35 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
             )
         )
         run.head = next_head(request.head, record)
-        await save_run(tx.sql, run)
         return record
 
 
-async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:
+async def _accept(context: Context, tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:
     if ended := [event.target for event in events if event.target.startswith("pause_")]:
         claimed = tables.pauses.c.id.in_(ended) & (tables.pauses.c.status == PauseStatus.CLAIMED)
-        await pauses.move(tx, PauseStatus.ENDED, claimed)
-    await save_changes(tx.sql, run.id, proposal.changes)
+        for pause_id, kind in await pauses.move(tx, PauseStatus.ENDED, claimed):
+            if kind not in ALARMS:
+                await mark_pause_ended(tx.sql, run, pause_id)
+    await save_changes(tx.sql, run, proposal.changes)
     if proposal.steps:
         run.step_count += len(proposal.steps)
         run.summary = summarize(run.summary, proposal.steps)
         row = {"run_id": run.id, "through": run.step_count, "steps": proposal.steps}
         await tx.sql.execute(tables.run_steps.insert(), row)
-    for effect in proposal.effects:
-        match effect:
-            case OpenPause():
-                await pauses.open_pause(tx, run.id, effect)
-            case Dispatch():
-                await record_dispatch(tx, run.id, effect)
+    await carry_out(context, tx, run, proposal.effects)
     run.busy = proposal.busy
     if proposal.ending:
         await end_run(tx, run, proposal.ending)
 
 
-async def _take_claim(tx: Transaction, run: Run, claim: Claim) -> None:
+async def _take_claim(context: Context, tx: Transaction, run: Run, claim: Claim) -> None:
     match claim:
         case TimerFired():
-            await pauses.claim(
-                tx, run, inbox.new_event(EventKind.TIMER, claim.pause_id), Road.CHECKPOINT, None
-            )
+            pause = await pauses.find_pause(tx.sql, claim.timer_id.partition("@")[0])
+            if pause and _timer_id(pause) == claim.timer_id:
+                await pauses.claim(tx, run, inbox.new_event(EventKind.TIMER, pause.id), None)
         case RawSignal():
-            await take_raw_signal(tx, run, claim)
+            await take_raw_signal(context, tx, run, claim)
         case CancelRequested() if not run.is_over:
             await cancel_run(tx, run, None, "Cancelled in Temporal")
 
@@ -142,5 +139,10 @@ def _commands(outstanding: Outstanding) -> list[Command]:
         if pause.status == PauseStatus.OPENING:
             commands.append(RunLocal(pause.id, OPEN_APPROVAL))
         elif pause.status == PauseStatus.OPEN and pause.due_at:
-            commands.append(StartTimer(pause.id, max((pause.due_at - now()).total_seconds(), 0.001)))
+            commands.append(StartTimer(_timer_id(pause), max((pause.due_at - now()).total_seconds(), 0.001)))
     return commands
+
+
+def _timer_id(pause: Pause) -> str:
+    """A retry opens a pause again, and the timer of its earlier opening must not end it."""
+    return f"{pause.id}@{pause.opened_at.timestamp()}"

@@ -14,9 +14,13 @@ from pausegate.notifications.notifier import Notifier, SqlNotifier
 from pausegate.records.contract import RecordStore
 from pausegate.records.sql_store import SqlRecordStore
 from pausegate.runs.courier import Courier, Delivery, connect_temporal
+from pausegate.runs.run import LockedRuns
 from pausegate.settings import Settings
 from pausegate.store.database import Database
 from pausegate.store.notices import Notices
+
+# A relay sends the rest, at a pace that Temporal can take.
+SENT_AT_ONCE = 100
 
 
 def now() -> datetime:
@@ -28,6 +32,9 @@ class Transaction:
     """Lock in the order run, pause, request. `to_send` and `answered` take effect after the commit."""
 
     sql: AsyncConnection
+    runs: LockedRuns
+    # The run whose checkpoint this is. It learns of its new events from the checkpoint's answer.
+    checkpointing: str | None = None
     to_send: list[tuple[str, Event]] = field(default_factory=list)
     answered: set[str] = field(default_factory=set)
     deliveries: dict[str, asyncio.Task[Delivery]] = field(default_factory=dict)
@@ -46,13 +53,14 @@ class Context:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         async with self.database.transaction() as connection:
-            transaction = Transaction(connection)
+            transaction = Transaction(connection, LockedRuns(connection))
             yield transaction
+            await transaction.runs.flush()
             for run_id in transaction.answered:
                 await self.notices.send(connection, run_id)
         for run_id in transaction.answered:
             self.notices.ring(run_id)
-        for run_id, event in transaction.to_send:
+        for run_id, event in transaction.to_send[:SENT_AT_ONCE]:
             transaction.deliveries[event.id] = self.courier.send(run_id, event)
 
 

@@ -61,8 +61,8 @@ class Courier:
     async def _deliver(self, run_id: str, event: Event) -> Delivery:
         try:
             async with asyncio.timeout(DELIVERY_SECONDS):
-                if event.kind is EventKind.START:
-                    await self._start(run_id)
+                if event.kind in (EventKind.START, EventKind.RETRY):
+                    await self._start(run_id, event)
                 else:
                     await self._client.get_workflow_handle(run_id).signal(
                         EVENT_SIGNAL, as_payload(event, run_id)
@@ -77,12 +77,16 @@ class Courier:
             return Delivery.UNREACHABLE
         return Delivery.ACCEPTED
 
-    async def _start(self, run_id: str) -> None:
+    async def _start(self, run_id: str, event: Event) -> None:
+        # A retry may find the run's workflow closed, or about to close, so it signals and starts in one.
+        is_retry = event.kind is EventKind.RETRY
         await self._client.start_workflow(
             WORKFLOW,
             run_id,
             id=run_id,
             task_queue=self._settings.task_queue,
             task_timeout=timedelta(seconds=self._settings.workflow_task_seconds),
-            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE if is_retry else WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            start_signal=EVENT_SIGNAL if is_retry else None,
+            start_signal_args=[as_payload(event, run_id)] if is_retry else [],
         )

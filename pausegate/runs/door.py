@@ -1,40 +1,29 @@
 """The resume door: read the pause, apply its node's policy, check the caller and the body, claim it.
 
-A refusal changes nothing.
+A refusal changes nothing. A resume of a parent run goes to the pause in its child, under that pause's
+own policy.
 """
 
-import logging
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
-import msgspec
+from sqlalchemy import ColumnElement, or_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.tokens import Caller
-from pausegate.errors import (
-    AmbiguousPause,
-    InvalidScreenInput,
-    InvalidSignal,
-    PermissionDenied,
-    ResumeInProgress,
-    RunNotFound,
-)
-from pausegate.interpreter import values
-from pausegate.interpreter.draft import Draft, plain
-from pausegate.interpreter.flow import Flow
-from pausegate.interpreter.graph import Authority
-from pausegate.interpreter.messages import Event, EventKind, PauseKind
-from pausegate.interpreter.resume import Resume, forbidden_writes
-from pausegate.interpreter.visit import Visit
-from pausegate.runs import inbox, pauses
+from pausegate.errors import PermissionDenied, ResumeInProgress, RunNotFound
+from pausegate.interpreter.draft import plain
+from pausegate.interpreter.graph import NODE_TYPES, Authority, Node
+from pausegate.interpreter.messages import EventKind, PauseKind
+from pausegate.interpreter.resume import Resume
+from pausegate.runs import inbox, lineage, pauses
+from pausegate.runs.admission import check_body, only_one, require_live, require_right
 from pausegate.runs.answers import Ticket, next_rest, once, request_key
-from pausegate.runs.context import Context, Transaction, now
-from pausegate.runs.inbox import Road
+from pausegate.runs.context import Context
+from pausegate.runs.inbox import Waiter
 from pausegate.runs.pauses import Pause, PauseStatus
-from pausegate.runs.rest import Rest, ScreenView, screen_of, waiting
-from pausegate.runs.run import Run, RunStatus, flow_of, load_state, lock_run, require_run
-from pausegate.runs.turns import RawSignal
-
-logger = logging.getLogger(__name__)
+from pausegate.runs.rest import Rest, ScreenView, screen_of
+from pausegate.runs.run import Run, find_run, of_flow
+from pausegate.store import tables
 
 
 @dataclass(frozen=True)
@@ -45,9 +34,15 @@ class Which:
     node_id: str | None = None
     signal: str | None = None
 
-    def matches(self, pause: Pause) -> bool:
-        has = (pause.id, pause.node_id, pause.signal)
-        return all(wanted in (None, actual) for wanted, actual in zip(astuple(self), has, strict=True))
+    def conditions(self, run: Run) -> list[ColumnElement[bool]]:
+        columns = tables.pauses.c
+        named = [column == value for column, value in [(columns.id, self.pause_id), (columns.signal, self.signal)] if value]
+        if self.node_id:
+            # The node that pauses, or the subflow or map above it.
+            prefixes = [lineage.under_node(run.lineage, self.node_id, is_map) for is_map in (False, True)]
+            below = (tables.runs.c.lineage.startswith(prefix, autoescape=True) for prefix in prefixes)
+            named.append(or_(columns.node_id == self.node_id, *below))
+        return named
 
 
 async def resume_run(
@@ -64,120 +59,53 @@ async def resume_run(
     async def attempt() -> Ticket:
         # The pause is chosen before queueing for the lock, so a loser cannot end the next one instead.
         async with context.database.snapshot() as sql:
-            run = await require_run(sql, flow_name, run_id)
-            flow = await flow_of(sql, run)
-            pause = await _choose(sql, caller, run, flow, which)
+            pause = await _choose(sql, caller, of_flow(await find_run(sql, run_id), flow_name, run_id), which)
         async with context.transaction() as tx:
-            run = await lock_run(tx.sql, run_id)
-            _require_open(run, await pauses.find_pause(tx.sql, run_id, pause.id))
-            await _check_body(tx.sql, run, flow, pause, resume)
+            run, paused = await tx.runs.get(run_id), await tx.runs.get(pause.run_id)
+            _require_open(run, await pauses.find_pause(tx.sql, pause.id) or pause)
+            await check_body(tx.sql, paused, pause.node_id, resume)
             event = inbox.new_event(EventKind.RESUME, pause.id, plain(resume))
-            await pauses.claim(tx, run, event, Road.SIGNAL, caller.id, key)
-        return Ticket(run_id, event.id, tx.deliveries[event.id])
+            await pauses.claim(tx, paused, event, caller.id, Waiter(run_id, key))
+        return Ticket.after(tx, run, event.id)
 
     ticket = await once(context, key, attempt)
     assert ticket is not None
     return await next_rest(context, ticket)
 
 
-async def open_screen(
-    context: Context, caller: Caller, flow_name: str, run_id: str, which: Which
-) -> ScreenView:
+async def open_screen(context: Context, caller: Caller, flow_name: str, run_id: str, which: Which) -> ScreenView:
     async with context.database.snapshot() as sql:
-        run = await require_run(sql, flow_name, run_id)
-        _require_right(caller, run)
-        for pause in await pauses.live_pauses(sql, run_id):
-            if pause.kind == PauseKind.SCREEN and pause.status == PauseStatus.OPEN and which.matches(pause):
+        run = of_flow(await find_run(sql, run_id), flow_name, run_id)
+        require_right(caller, run)
+        screens = tables.pauses.c.kind == PauseKind.SCREEN
+        for pause in await pauses.open_under(sql, run, screens, *which.conditions(run)):
+            if which.pause_id or pauses.shows_screen(run, pause):
                 return screen_of(pause)
     raise RunNotFound(f"Run '{run_id}' shows no screen")
 
 
-async def take_raw_signal(tx: Transaction, run: Run, signal: RawSignal) -> None:
-    """Anyone in the namespace can send one, so it ends only a wait of its name, and only once."""
-    if await inbox.has_row(tx, signal.id):
-        return
-    for pause in await pauses.live_pauses(tx.sql, run.id):
-        if (
-            pause.kind == PauseKind.SIGNAL
-            and pause.signal == signal.name
-            and pause.status == PauseStatus.OPEN
-        ):
-            try:
-                resume = _read_signal_body(signal.body)
-                await _check_body(tx.sql, run, await flow_of(tx.sql, run), pause, resume)
-            except InvalidSignal as refusal:
-                logger.warning("Signal %r to %s was refused: %r", signal.name, run.id, refusal.message)
-            else:
-                event = Event(signal.id, EventKind.RESUME, pause.id, plain(resume))
-                await pauses.claim(tx, run, event, Road.CHECKPOINT, None)
-            return
-    logger.warning("Signal %r was dropped: %s has no wait of that name open", signal.name, run.id)
-
-
-def _read_signal_body(body: bytes) -> Resume:
-    """A resume body, or the inputs by themselves."""
-    try:
-        value = values.parse(body or b"null")
-        is_flat = not isinstance(value, dict) or value.keys() - set(Resume.__struct_encode_fields__)
-        return Resume() if value is None else msgspec.convert({"inputs": value} if is_flat else value, Resume)
-    except (values.BadValueError, msgspec.ValidationError) as error:
-        raise InvalidSignal(f"The signal's argument must be one JSON object: {error}") from None
-
-
-async def _choose(sql: AsyncConnection, caller: Caller, run: Run, flow: Flow, which: Which) -> Pause:
-    named = [pause for pause in await pauses.live_pauses(sql, run.id) if which.matches(pause)]
+async def _choose(sql: AsyncConnection, caller: Caller, run: Run, which: Which) -> Pause:
+    require_live(run)
+    only_live = [] if which.pause_id else [tables.pauses.c.status.in_(pauses.LIVE)]
+    named = await pauses.pauses_under(sql, run, *only_live, *which.conditions(run))
     if not named:
-        ended = which.pause_id and await pauses.find_pause(sql, run.id, which.pause_id)
-        raise _no_pause(run, ended if ended and which.matches(ended) else None, which)
-    if all(flow.nodes_by_id[pause.node_id].resumed_by is not Authority.CALLER for pause in named):
-        node = flow.nodes_by_id[named[0].node_id]
-        raise PermissionDenied(f"Only the service that owns it can end the pause at {node.type} '{node.id}'")
-    _require_right(caller, run)
-    if len(named) > 1:
-        listed = [entry.as_json() for entry in await waiting(sql, named)]
-        raise AmbiguousPause(
-            "The run has several pauses: name one by pauseId, nodeId or signal", pauses=listed
-        )
-    if named[0].kind == PauseKind.TIMER and not caller.is_granted(run.flow_name):
+        absent = "never existed" if which.pause_id else f"is not open: the run is {run.status}"
+        raise RunNotFound(f"Such a pause of run '{run.id}' {absent}")
+    if all(NODE_TYPES.get(pause.node_type, Node).resumed_by is not Authority.CALLER for pause in named):
+        place = f"{named[0].node_type} '{named[0].node_id}'"
+        raise PermissionDenied(f"Only the service that owns it can end the pause at {place}")
+    require_right(caller, run)
+    pause = await only_one(sql, named)
+    if pause.kind == PauseKind.TIMER and not caller.is_granted(run.flow_name):
         raise PermissionDenied("Only an admin, or a key granted this flow, may cut a timer short")
-    _require_open(run, named[0])
-    return named[0]
+    _require_open(run, pause)
+    return pause
 
 
-def _require_right(caller: Caller, run: Run) -> None:
-    is_starter = caller.id == run.started_by and caller.may_use(run.flow_name)
-    if not is_starter and not caller.is_granted(run.flow_name):
-        raise PermissionDenied("Only the run's starter, an admin, or a key granted this flow may do this")
-
-
-def _require_open(run: Run, pause: Pause | None) -> None:
-    if pause and pause.status == PauseStatus.CLAIMED:
+def _require_open(run: Run, pause: Pause) -> None:
+    require_live(run)
+    if pause.status == PauseStatus.CLAIMED:
         raise ResumeInProgress(f"Another resume holds the pause at '{pause.node_id}'")
-    if not pause or pause.status != PauseStatus.OPEN:
-        raise _no_pause(run, pause, Which())
-
-
-def _no_pause(run: Run, ended: Pause | None, which: Which) -> RunNotFound:
-    if run.status == RunStatus.CANCELLED:
-        return RunNotFound(f"Run '{run.id}' was cancelled")
-    if run.is_over:
-        return RunNotFound(f"Run '{run.id}' has finished: it is {run.status}")
-    if ended:
-        return RunNotFound(f"The pause at '{ended.node_id}' has finished")
-    if which.pause_id:
-        return RunNotFound(f"Such a pause of run '{run.id}' never existed")
-    return RunNotFound(f"Run '{run.id}' is {run.status} and has no such pause open")
-
-
-async def _check_body(sql: AsyncConnection, run: Run, flow: Flow, pause: Pause, resume: Resume) -> None:
-    draft = Draft(flow, await load_state(sql, run.id), now())
-    at = draft.asker(pause.id)
-    assert at is not None, "an open pause always has its position"
-    visit = Visit(draft, at)
-    answers = list(visit.node.answer_faults(visit, resume.inputs))
-    forbidden = list(forbidden_writes(visit, resume))
-    # On a screen, a reserved name is the graver fault; any other stray key is just not one of its fields.
-    if pause.kind == PauseKind.SCREEN and answers and not any(name.startswith("$") for name in resume.inputs):
-        raise InvalidScreenInput.of("The answers were refused", answers)
-    if forbidden or answers:
-        raise InvalidSignal.of("The resume was refused", forbidden or answers)
+    if pause.status != PauseStatus.OPEN:
+        ended = "was cancelled" if pause.status == PauseStatus.CLOSED else "has finished"
+        raise RunNotFound(f"The pause at '{pause.node_id}' {ended}")

@@ -13,15 +13,18 @@ from pausegate.dispatch.ledger import DispatchView, dispatches_of
 from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
 from pausegate.interpreter.schema import Fault
-from pausegate.interpreter.values import JsonObject, decode
-from pausegate.runs.context import Context
-from pausegate.runs.pauses import PauseStatus, find_pauses
+from pausegate.interpreter.values import JsonObject, decode, timestamp
+from pausegate.runs.context import Context, now
+from pausegate.runs.pauses import PauseStatus, find_pauses, open_under
+from pausegate.interpreter.messages import ALARMS
+from pausegate.runs.inbox import RowStatus
 from pausegate.runs.rest import Summary, Waiting, waiting
-from pausegate.runs.run import Run, RunStatus, find_run, require_run
-from pausegate.store.tables import pauses, run_state, run_steps, runs
+from pausegate.runs.run import Run, RunStatus, find_run, of_flow
+from pausegate.store.tables import inbox, pauses, run_state, run_steps, runs
 from pausegate.views import Timestamp, View
 
 STEPS_SHOWN = 1000
+SIGNALS_SHOWN = 200
 
 
 class StepError(View):
@@ -42,11 +45,26 @@ class Step(View):
     duration_ms: int
     error: StepError | None = None
     skipped_by: ClosedEdge | None = None
+    parent_node_id: str | None = None
+    region_kind: Literal["loop-body", "parallel-branch", "try", "catch"] | None = None
+    iteration: int | None = None
+    branch: int | None = None
+    metrics: dict[str, int] | None = None
 
 
 class TriggerView(View):
     type: str
     user_id: str | None = None
+    object: str | None = None
+    record_id: str | None = None
+
+
+class HeldSignal(View):
+    signal: str
+    status: Literal["held", "expired", "refused"]
+    created_at: Timestamp
+    expires_at: Timestamp
+    problem: str | None = None
 
 
 class RunView(View):
@@ -56,6 +74,8 @@ class RunView(View):
     flow_revision: int = Field(description="The stored revision that the run stays on.")
     status: RunStatus
     trigger: TriggerView
+    business_key: str | None = None
+    parent_id: str | None = Field(None, alias="parentRunId")
     started_at: Timestamp
     completed_at: Timestamp | None = None
     duration_ms: int | None = None
@@ -67,6 +87,7 @@ class RunView(View):
     step_count: int
     steps: list[Step] = Field(description=f"The last {STEPS_SHOWN}.")
     dispatches: list[DispatchView] | None = Field(None, description="Only when a single run is read.")
+    held_signals: list[HeldSignal] | None = Field(None, description="Only when a single run is read.")
 
 
 class RunPage(View):
@@ -78,8 +99,9 @@ class RunPage(View):
 async def get_run(context: Context, caller: Caller, flow_name: str, run_id: str) -> RunView:
     caller.require_admin("read runs")
     async with context.database.snapshot() as sql:
-        [view] = await _views(sql, [await require_run(sql, flow_name, run_id)])
+        [view] = await _views(sql, [of_flow(await find_run(sql, run_id), flow_name, run_id)])
         view.dispatches = await dispatches_of(sql, run_id)
+        view.held_signals = await _held_signals(sql, run_id)
     return view
 
 
@@ -115,9 +137,12 @@ async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
     steps = await _recent_steps(sql, [run.id for run in page])
     variables = await _variables(sql, live)
     waits: dict[str, list[Waiting]] = {run_id: [] for run_id in live}
-    open_pauses = await find_pauses(sql, pauses.c.run_id.in_(live), pauses.c.status == PauseStatus.OPEN)
-    for pause, entry in zip(open_pauses, await waiting(sql, open_pauses), strict=True):
-        waits[pause.run_id].append(entry)
+    childless = [run.id for run in page if not run.is_over and not run.has_children]
+    is_open = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
+    for entry in await waiting(sql, await find_pauses(sql, pauses.c.run_id.in_(childless), is_open)):
+        waits[entry.run_id].append(entry)
+    for parent in (run for run in page if not run.is_over and run.has_children):
+        waits[parent.id] = await waiting(sql, await open_under(sql, parent))
     return [
         RunView.model_validate(
             {
@@ -145,6 +170,17 @@ async def _recent_steps(sql: AsyncConnection, run_ids: list[str]) -> dict[str, l
 async def _variables(sql: AsyncConnection, run_ids: list[str]) -> dict[str, JsonObject]:
     variables: dict[str, JsonObject] = {run_id: {} for run_id in run_ids}
     query = select(run_state).where(run_state.c.run_id.in_(run_ids), run_state.c.section == "variables")
-    for row in await sql.execute(query):
+    for row in await sql.execute(query.where(run_state.c.value.is_not(None))):
         variables[row.run_id][row.key] = decode(row.value)
     return variables
+
+
+async def _held_signals(sql: AsyncConnection, run_id: str) -> list[HeldSignal] | None:
+    """The latest that no wait has taken."""
+    query = select(inbox).where(inbox.c.run_id == run_id, inbox.c.status.in_([RowStatus.HELD, RowStatus.REFUSED]))
+    rows = (await sql.execute(query.order_by(inbox.c.created_at.desc()).limit(SIGNALS_SHOWN))).mappings().all()
+    signals = [HeldSignal.model_validate(dict(row)) for row in reversed(rows)]
+    for signal in signals:
+        if signal.status == "held" and signal.expires_at <= timestamp(now()):
+            signal.status = "expired"
+    return signals or None

@@ -2,17 +2,22 @@
 
 A row commits together with whatever caused it, and is sent to Temporal until a checkpoint has
 consumed it. So whatever a caller was told takes effect, even if the process dies on the next line.
+Consumed rows stay: they are the stored outcomes that a retry gets back.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from enum import Enum, StrEnum, auto
+from enum import StrEnum
+from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import case, null, select, update
 
+from pausegate.interpreter.draft import plain
+from pausegate.interpreter.failures import Failure, FailureKind
 from pausegate.interpreter.messages import Event, EventKind
-from pausegate.interpreter.values import JsonObject, encode
+from pausegate.interpreter.values import JsonObject, decode_as, encode
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.run import new_id
 from pausegate.store.tables import inbox
@@ -23,17 +28,10 @@ HEAD_START = timedelta(seconds=4)
 
 
 class RowStatus(StrEnum):
+    HELD = "held"  # a signal that came before its wait
+    REFUSED = "refused"  # a held signal that its wait would not take
     PENDING = "pending"
-    APPLIED = "applied"  # consumed; its caller waits for the run's next rest
-    DONE = "done"
-
-
-class Road(Enum):
-    """How a new row reaches the workflow."""
-
-    SIGNAL = auto()
-    ACTIVITY_RESULT = auto()
-    CHECKPOINT = auto()
+    CONSUMED = "consumed"
 
 
 @dataclass(frozen=True)
@@ -44,39 +42,58 @@ class RequestKey:
     body_hash: str
 
 
+@dataclass(frozen=True)
+class Waiter:
+    """A caller who is to be answered with the next rest of `run_id`, once the row is consumed."""
+
+    run_id: str
+    request_key: RequestKey | None = None
+
+
 def new_event(kind: EventKind, target: str = "", data: JsonObject | None = None) -> Event:
     return Event(new_id("evt"), kind, target, data or {})
 
 
-async def post(
-    tx: Transaction,
-    run_id: str,
-    event: Event,
-    road: Road,
-    *,
-    awaited: bool = False,
-    request_key: RequestKey | None = None,
+def failure(target: str, message: str, kind: FailureKind = FailureKind.ERROR, output: JsonObject | None = None) -> Event:
+    return new_event(EventKind.FAILURE, target, plain(Failure(message, kind, output)))
+
+
+async def add_row(
+    tx: Transaction, run_id: str, event: Event, status: RowStatus, request_key: RequestKey | None, **columns: Any
 ) -> None:
-    """`awaited` keeps the run's next rest as the row's answer."""
-    created_at = now()
     row = {
         "id": event.id,
         "run_id": run_id,
         "event": encode(event).decode(),
-        "status": RowStatus.PENDING,
-        "created_at": created_at,
-        "deliver_at": None if road is Road.CHECKPOINT else created_at + HEAD_START,
-        "awaited": awaited,
+        "status": status,
+        "created_at": now(),
         "request_key": request_key and request_key.key,
         "request_hash": request_key and request_key.body_hash,
     }
-    await tx.sql.execute(inbox.insert(), row)
-    if road is Road.SIGNAL:
+    await tx.sql.execute(inbox.insert(), row | columns)
+
+
+async def post(
+    tx: Transaction, run_id: str, event: Event, waiter: Waiter | None = None, *, is_returned: bool = False
+) -> None:
+    """The event reaches the workflow by the checkpoint under way, by a signal, or as an activity's result."""
+    deliver_at = None if run_id == tx.checkpointing else now() + HEAD_START
+    key, answer_from = (waiter.request_key, waiter.run_id) if waiter else (None, None)
+    await add_row(tx, run_id, event, RowStatus.PENDING, key, deliver_at=deliver_at, answer_from=answer_from)
+    if deliver_at and not is_returned:
         tx.to_send.append((run_id, event))
 
 
-async def has_row(tx: Transaction, event_id: str) -> bool:
-    return await tx.sql.scalar(select(inbox.c.id).where(inbox.c.id == event_id)) is not None
+async def find_event(tx: Transaction, event_id: str) -> Event | None:
+    stored = await tx.sql.scalar(select(inbox.c.event).where(inbox.c.id == event_id))
+    return None if stored is None else decode_as(stored, Event)
+
+
+async def replay(tx: Transaction, run_id: str, event_id: str) -> bool:
+    """Post a stored outcome again. False if there is none."""
+    if stored := await find_event(tx, event_id):
+        await post(tx, run_id, replace(stored, id=new_id("evt"), replayed=True))
+    return stored is not None
 
 
 async def pending(tx: Transaction, run_id: str) -> list[bytes]:
@@ -96,25 +113,20 @@ async def consume(tx: Transaction, run_id: str, events: Sequence[Event], deliver
     # A row that Temporal has not carried is still sent once: this checkpoint may come from a worker
     # that has lost its task, and the workflow must then wake to find that the run has moved.
     carried = [event.id for event in events if event.id in delivered or event.kind is EventKind.START]
-    await tx.sql.execute(
-        update(inbox)
-        .where(named)
-        .values(
-            status=case((inbox.c.awaited, RowStatus.APPLIED), else_=RowStatus.DONE),
-            deliver_at=case((inbox.c.id.in_(carried), null()), else_=inbox.c.deliver_at),
-        )
-    )
+    deliver_at = case((inbox.c.id.in_(carried), null()), else_=inbox.c.deliver_at)
+    await tx.sql.execute(update(inbox).where(named).values(status=RowStatus.CONSUMED, deliver_at=deliver_at))
     return True
 
 
 async def discard_pending(tx: Transaction, run_id: str) -> None:
     """For a run whose outcome is decided: nothing more can change it."""
     rows = update(inbox).filter_by(run_id=run_id, status=RowStatus.PENDING)
-    await tx.sql.execute(rows.values(status=case((inbox.c.awaited, RowStatus.APPLIED), else_=RowStatus.DONE)))
+    await tx.sql.execute(rows.values(status=RowStatus.CONSUMED))
 
 
-async def answer(tx: Transaction, run_id: str, rest: JsonObject) -> None:
+async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[JsonObject]]) -> None:
     """Give the run's rest to every caller that waits for it."""
-    rows = update(inbox).filter_by(run_id=run_id, status=RowStatus.APPLIED)
-    if (await tx.sql.execute(rows.values(status=RowStatus.DONE, answer=rest))).rowcount:
+    waiting = select(inbox.c.id).where(inbox.c.answer_from == run_id)
+    if ids := (await tx.sql.scalars(waiting)).all():
+        await tx.sql.execute(update(inbox).where(inbox.c.id.in_(ids)).values(answer=await rest(), answer_from=None))
         tx.answered.add(run_id)

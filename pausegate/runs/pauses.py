@@ -7,13 +7,16 @@ from enum import StrEnum
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.interpreter.messages import Event, OpenPause, PauseKind
+from pausegate.interpreter.messages import ALARMS, Event, EventKind, OpenPause, PauseKind
 from pausegate.interpreter.values import JsonObject
-from pausegate.runs import inbox
+from pausegate.runs import inbox, lineage
 from pausegate.runs.context import Transaction, now
-from pausegate.runs.inbox import RequestKey, Road
-from pausegate.runs.run import Run, RunStatus, save_run
-from pausegate.store.tables import pauses
+from pausegate.runs.inbox import Waiter
+from pausegate.runs.run import Run, RunStatus
+from pausegate.store.database import insert
+from pausegate.store.tables import pauses, runs
+
+PAUSES_SHOWN = 100
 
 
 class PauseStatus(StrEnum):
@@ -24,15 +27,16 @@ class PauseStatus(StrEnum):
     CLOSED = "closed"  # given up, with the run or the block around it
 
 
-UNENDED = (PauseStatus.OPENING, PauseStatus.OPEN)
-LIVE = (*UNENDED, PauseStatus.CLAIMED)
+LIVE = (PauseStatus.OPENING, PauseStatus.OPEN, PauseStatus.CLAIMED)
 
 
 @dataclass(frozen=True)
 class Pause:
     id: str
     run_id: str
+    root_id: str
     node_id: str
+    node_type: str
     kind: str
     signal: str | None
     due_at: datetime | None
@@ -41,50 +45,79 @@ class Pause:
     opened_at: datetime
     ended_at: datetime | None
     ended_by: str | None
+    # The resume or decision that ended it, which a retry gets again.
+    outcome_id: str | None
+    flow_name: str
+    lineage: str
 
 
-async def find_pauses(sql: AsyncConnection, *conditions: ColumnElement[bool]) -> list[Pause]:
-    query = select(pauses).where(*conditions).order_by(pauses.c.opened_at, pauses.c.id)
-    return [Pause(**row) for row in (await sql.execute(query)).mappings()]
+async def find_pauses(sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Pause]:
+    query = select(pauses, runs.c.flow_name, runs.c.lineage).join(runs, runs.c.id == pauses.c.run_id)
+    rows = await sql.execute(query.where(*conditions).order_by(pauses.c.opened_at).limit(limit))
+    return [Pause(**row) for row in rows.mappings()]
 
 
-async def live_pauses(sql: AsyncConnection, run_id: str) -> list[Pause]:
+async def own_live_pauses(sql: AsyncConnection, run_id: str) -> list[Pause]:
+    """With its alarms, and without its children's."""
     return await find_pauses(sql, pauses.c.run_id == run_id, pauses.c.status.in_(LIVE))
 
 
-async def find_pause(sql: AsyncConnection, run_id: str, pause_id: str) -> Pause | None:
-    return next(iter(await find_pauses(sql, pauses.c.id == pause_id, pauses.c.run_id == run_id)), None)
+async def pauses_under(sql: AsyncConnection, run: Run, *conditions: ColumnElement[bool]) -> list[Pause]:
+    """The oldest pauses of the run and of its children, as callers see them."""
+    within = pauses.c.run_id == run.id
+    if run.has_children:
+        within = (pauses.c.root_id == run.root_id) & runs.c.lineage.startswith(run.lineage, autoescape=True)
+    return await find_pauses(sql, within, pauses.c.kind.not_in(ALARMS), *conditions, limit=PAUSES_SHOWN)
 
 
-async def open_pause(tx: Transaction, run_id: str, pause: OpenPause) -> None:
-    row = {
-        "id": pause.id,
-        "run_id": run_id,
-        "node_id": pause.node_id,
-        "kind": pause.kind,
-        "signal": pause.signal,
+async def open_under(sql: AsyncConnection, run: Run, *conditions: ColumnElement[bool]) -> list[Pause]:
+    return await pauses_under(sql, run, pauses.c.status == PauseStatus.OPEN, *conditions)
+
+
+async def find_pause(sql: AsyncConnection, pause_id: str) -> Pause | None:
+    return next(iter(await find_pauses(sql, pauses.c.id == pause_id)), None)
+
+
+def shows_screen(run: Run, pause: Pause) -> bool:
+    return pause.kind == PauseKind.SCREEN and not lineage.passes_a_map(run.lineage, pause.lineage)
+
+
+async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
+    """False if an earlier attempt's resume or decision stands in for it."""
+    opened = {
         "due_at": pause.due_at,
         "detail": pause.detail,
         "status": PauseStatus.OPENING if pause.kind is PauseKind.APPROVAL else PauseStatus.OPEN,
         "opened_at": now(),
+        "ended_at": None,
+        "ended_by": None,
     }
-    await tx.sql.execute(pauses.insert(), row)
+    place = {"id": pause.id, "run_id": run.id, "root_id": run.root_id, "node_id": pause.node_id}
+    row = place | {"node_type": pause.node_type, "kind": pause.kind, "signal": pause.signal} | opened
+    reopen = insert(tx.sql, pauses).values(row).on_conflict_do_update(
+        index_elements=[pauses.c.id], set_=opened, where=pauses.c.outcome_id.is_(None)
+    )
+    if (await tx.sql.execute(reopen)).rowcount:
+        return True
+    outcome_id = await tx.sql.execute(select(pauses.c.outcome_id).filter_by(id=pause.id))
+    await inbox.replay(tx, run.id, outcome_id.scalar_one())
+    return False
 
 
-async def claim(
-    tx: Transaction, run: Run, event: Event, road: Road, by: str | None, request_key: RequestKey | None = None
-) -> bool:
+async def claim(tx: Transaction, run: Run, event: Event, by: str | None, waiter: Waiter | None = None) -> bool:
     """End the pause that `event` targets and post the event. False if something else ended it first."""
+    outcome_id = None if event.kind is EventKind.TIMER else event.id
     still_open = update(pauses).filter_by(id=event.target, run_id=run.id, status=PauseStatus.OPEN)
-    claimed = await tx.sql.execute(still_open.values(status=PauseStatus.CLAIMED, ended_at=now(), ended_by=by))
-    if not claimed.rowcount:
+    ended = still_open.values(status=PauseStatus.CLAIMED, ended_at=now(), ended_by=by, outcome_id=outcome_id)
+    if not (await tx.sql.execute(ended)).rowcount:
         return False
-    await inbox.post(tx, run.id, event, road, awaited=road is Road.SIGNAL, request_key=request_key)
-    run.status = RunStatus.RUNNING
-    await save_run(tx.sql, run)
+    await inbox.post(tx, run.id, event, waiter)
+    for run_id in lineage.run_ids(run.lineage):
+        (await tx.runs.get(run_id)).status = RunStatus.RUNNING
     return True
 
 
-async def move(tx: Transaction, status: PauseStatus, *conditions: ColumnElement[bool]) -> None:
-    ended = {"ended_at": now()} if status is PauseStatus.CLOSED else {}
-    await tx.sql.execute(update(pauses).where(*conditions).values(status=status, **ended))
+async def move(tx: Transaction, status: PauseStatus, *conditions: ColumnElement[bool]) -> list[tuple[str, str]]:
+    """Returns the id and kind of each pause that moved."""
+    moved = update(pauses).where(*conditions).values(status=status).returning(pauses.c.id, pauses.c.kind)
+    return [(row.id, row.kind) for row in await tx.sql.execute(moved)]

@@ -10,18 +10,21 @@ from pausegate.approvals.seats import pending_by_pause
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
-from pausegate.runs.pauses import Pause
+from pausegate.runs.pauses import Pause, open_under, shows_screen
 from pausegate.runs.run import Run, RunStatus
 from pausegate.views import Timestamp, View
 
 
 class Waiting(View):
     pause_id: str
+    run_id: str = Field(description="The run itself, or the child in which the pause lies.")
+    flow_name: str
     node_id: str
     kind: PauseKind
     since: Timestamp
     signal: str | None = None
-    due_at: Timestamp | None = Field(None, description="When it ends by itself. Without this, it never does.")
+    due_at: Timestamp | None = Field(None, description="When its timer or deadline ends it.")
+    waits_forever: bool = Field(description="Whether nothing but a caller can end it.")
     request_id: str | None = None
     pending_approvers: list[str] | None = None
     dispatch_id: str | None = None
@@ -34,6 +37,12 @@ class ScreenView(View):
     title: str
     description: str | None = None
     fields: list[dict[str, Any]]
+    kind: Literal["object-form"] | None = None
+    object_name: str | None = None
+    mode: Literal["create", "edit"] | None = None
+    record_id: str | None = None
+    defaults: JsonObject | None = None
+    id_variable: str | None = None
 
 
 class NodeCounts(View):
@@ -64,6 +73,7 @@ class Summary(View):
 
 class Rest(View):
     run_id: str
+    flow_name: str
     status: RunStatus
     duration_ms: int
     summary: Summary | None = None
@@ -72,13 +82,17 @@ class Rest(View):
     message: str | None = None
     screen: ScreenView | None = None
     waiting_for: list[Waiting] | None = None
+    repairable: bool = False
+    # In place of a rest, for a signal that came before its wait.
+    held_until: Timestamp | None = None
 
 
-async def rest_of(sql: AsyncConnection, run: Run, open_pauses: Sequence[Pause]) -> Rest:
-    reached = {"run_id": run.id, "status": run.status, "duration_ms": run.milliseconds_until(now())}
+async def rest_of(sql: AsyncConnection, run: Run) -> Rest:
+    reached = {"run_id": run.id, "flow_name": run.flow_name, "status": run.status, "duration_ms": run.milliseconds_until(now())}
     if run.is_over:
-        return Rest.model_validate({**(run.ending or {}), **reached, "summary": run.summary})
-    screen = next((screen_of(pause) for pause in open_pauses if pause.kind == PauseKind.SCREEN), None)
+        return Rest.model_validate({**(run.ending or {}), **reached, "summary": run.summary, "repairable": run.is_restorable})
+    open_pauses = await open_under(sql, run)
+    screen = next((screen_of(pause) for pause in open_pauses if shows_screen(run, pause)), None)
     return Rest.model_validate({**reached, "screen": screen, "waiting_for": await waiting(sql, open_pauses)})
 
 
@@ -96,7 +110,10 @@ async def waiting(sql: AsyncConnection, pauses: Sequence[Pause]) -> list[Waiting
         entries.append(
             Waiting(
                 pause_id=pause.id,
+                run_id=pause.run_id,
+                flow_name=pause.flow_name,
                 node_id=pause.node_id,
+                waits_forever=pause.due_at is None,
                 kind=PauseKind(pause.kind),
                 since=pause.opened_at,
                 signal=pause.signal,

@@ -1,21 +1,20 @@
-"""A run's row and its stored state."""
+"""A run's row, and the lock under which it changes."""
 
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import Select, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import RunNotFound
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.flow import Flow, load_flow
-from pausegate.interpreter.state import Changes, RunState
-from pausegate.interpreter.values import JsonObject, decode, encode
-from pausegate.store.database import upsert
-from pausegate.store.tables import run_state, runs
+from pausegate.interpreter.values import JsonObject
+from pausegate.store.database import insert
+from pausegate.store.tables import runs
 
 
 class RunStatus(StrEnum):
@@ -28,6 +27,10 @@ class RunStatus(StrEnum):
     CANCELLED = "cancelled"
 
 
+MOVING = (RunStatus.PENDING, RunStatus.RUNNING)
+LIVE = (*MOVING, RunStatus.PAUSED)
+
+
 @dataclass
 class Run:
     id: str
@@ -35,23 +38,93 @@ class Run:
     flow_revision: int
     flow_version: int
     trigger: JsonObject
-    started_by: str | None
+    user: JsonObject | None
+    is_system: bool
     started_at: datetime
     summary: JsonObject
+    root_id: str
+    # The ids from the root run down to this one: see `lineage.py`.
+    lineage: str
+    parent_id: str | None = None
+    business_key: str | None = None
+    # The record changes that led here, as [flow, object, record id], so that a chain of them ends.
+    causes: list[list[str]] = field(default_factory=list)
     status: str = RunStatus.PENDING
     head: str | None = None
     busy: bool = False
+    has_children: bool = False
     step_count: int = 0
+    # The pause that ended last, and how many have. The state can be wound back to that moment.
+    last_pause: str | None = None
+    epoch: int = 0
     # Set once the outcome is decided. The run is over when its writes in flight have settled too.
     ending: JsonObject | None = None
     completed_at: datetime | None = None
 
     @property
+    def started_by(self) -> str | None:
+        return self.user["id"] if self.user else None
+
+    @property
     def is_over(self) -> bool:
         return self.completed_at is not None
 
+    @property
+    def is_restorable(self) -> bool:
+        """A child's parent has already acted on its failure."""
+        return self.status == RunStatus.FAILED and self.last_pause is not None and self.parent_id is None
+
     def milliseconds_until(self, moment: datetime) -> int:
         return max(0, (moment - self.started_at) // timedelta(milliseconds=1))
+
+
+class LockedRuns:
+    """The runs that one transaction changes: one object for each, written back before the commit.
+
+    A run and all its children share the lock on their root's row. Every change to any of them, and to
+    their pauses, requests and dispatches, happens under it.
+    """
+
+    def __init__(self, sql: AsyncConnection) -> None:
+        self._sql = sql
+        self._runs: dict[str, Run] = {}
+        self._stored: dict[str, JsonObject] = {}
+
+    async def find(self, run_id: str) -> Run | None:
+        if run_id not in self._runs:
+            own = runs.alias()
+            its_root = select(own.c.root_id).where(own.c.id == run_id).scalar_subquery()
+            await self.load(select(runs).where(runs.c.id == its_root).with_for_update())
+        if run_id not in self._runs:
+            await self.load(select(runs).where(runs.c.id == run_id))
+        return self._runs.get(run_id)
+
+    async def get(self, run_id: str) -> Run:
+        run = await self.find(run_id)
+        assert run is not None, "rows of runs are never removed"
+        return run
+
+    async def load(self, query: Select[*tuple[object, ...]]) -> list[Run]:
+        """Runs of a family whose lock this transaction holds."""
+        return [self._track(Run(**row)) for row in (await self._sql.execute(query)).mappings()]
+
+    async def add(self, run: Run) -> bool:
+        """False if its id, or its business key among the flow's live runs, is taken."""
+        added = await self._sql.execute(insert(self._sql, runs).on_conflict_do_nothing(), vars(run))
+        if added.rowcount:
+            self._track(run)
+        return bool(added.rowcount)
+
+    async def flush(self) -> None:
+        for run_id, run in self._runs.items():
+            stored = self._stored[run_id]
+            if changed := {name: value for name, value in vars(run).items() if value != stored[name]}:
+                await self._sql.execute(update(runs).where(runs.c.id == run_id), changed)
+                stored.update(changed)
+
+    def _track(self, run: Run) -> Run:
+        self._stored.setdefault(run.id, dict(vars(run)))
+        return self._runs.setdefault(run.id, run)
 
 
 def new_id(prefix: str) -> str:
@@ -59,52 +132,18 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1_000_000:011x}{secrets.token_hex(10)}"
 
 
-async def find_run(sql: AsyncConnection, run_id: str, *, lock: bool = False) -> Run | None:
-    query = select(runs).where(runs.c.id == run_id)
-    row = (await sql.execute(query.with_for_update() if lock else query)).mappings().first()
+async def find_run(sql: AsyncConnection, run_id: str) -> Run | None:
+    row = (await sql.execute(select(runs).where(runs.c.id == run_id))).mappings().first()
     return None if row is None else Run(**row)
 
 
-async def require_run(sql: AsyncConnection, flow_name: str | None, run_id: str, *, lock: bool = False) -> Run:
-    run = await find_run(sql, run_id, lock=lock)
-    if run is None or flow_name not in (None, run.flow_name):
+def of_flow(run: Run | None, flow_name: str, run_id: str) -> Run:
+    """A run is reached only under its own flow's name."""
+    if run is None or run.flow_name != flow_name:
         raise RunNotFound(f"Run '{run_id}' of flow '{flow_name}' never existed")
     return run
-
-
-async def lock_run(sql: AsyncConnection, run_id: str) -> Run:
-    """Every change to a run, its pauses, requests and dispatches happens under this lock."""
-    return await require_run(sql, None, run_id, lock=True)
-
-
-async def save_run(sql: AsyncConnection, run: Run) -> None:
-    changing = ("status", "head", "busy", "step_count", "summary", "ending", "completed_at")
-    await sql.execute(
-        update(runs).where(runs.c.id == run.id), {name: getattr(run, name) for name in changing}
-    )
 
 
 async def flow_of(sql: AsyncConnection, run: Run) -> Flow:
     """The revision that the run started on, whatever was published since."""
     return load_flow(await definition_of(sql, run.flow_name, run.flow_revision))
-
-
-async def load_state(sql: AsyncConnection, run_id: str) -> RunState:
-    state: RunState = {}
-    for row in await sql.execute(select(run_state).where(run_state.c.run_id == run_id)):
-        state.setdefault(row.section, {})[row.key] = decode(row.value)
-    return state
-
-
-async def save_changes(sql: AsyncConnection, run_id: str, changes: Changes) -> None:
-    if dropped := [{"in": section, "named": key} for section, keys in changes.drop.items() for key in keys]:
-        entry = delete(run_state).filter_by(run_id=run_id, section=bindparam("in"), key=bindparam("named"))
-        await sql.execute(entry, dropped)
-    await sql.execute(
-        upsert(sql, run_state),
-        [
-            {"run_id": run_id, "section": section, "key": key, "value": encode(value).decode()}
-            for section, entries in changes.put.items()
-            for key, value in entries.items()
-        ],
-    )

@@ -1,74 +1,142 @@
-"""Starting runs."""
+"""Creating runs. Every kind of trigger comes through `start_run`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from pausegate.directory.tokens import Caller
-from pausegate.errors import FlowDisabled
+from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
-from pausegate.interpreter.beginning import Trigger, should_start
+from pausegate.interpreter.beginning import Trigger, first_scope
 from pausegate.interpreter.draft import plain
-from pausegate.interpreter.expressions import ExpressionError
-from pausegate.interpreter.messages import EventKind
+from pausegate.interpreter.expressions import ExpressionError, holds, render_text
+from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.messages import Event, EventKind
 from pausegate.interpreter.steps import empty_summary
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs import inbox
 from pausegate.runs.answers import Ticket, next_rest, once, request_key
 from pausegate.runs.context import Context, Transaction, now
-from pausegate.runs.inbox import RequestKey, Road
+from pausegate.runs.inbox import Waiter
 from pausegate.runs.rest import Rest
 from pausegate.runs.run import Run, new_id
-from pausegate.store.tables import runs
+
+MAX_BUSINESS_KEY_LENGTH = 255
+
+
+@dataclass(frozen=True)
+class Parentage:
+    parent: Run
+    # The child's lineage, up to its own id.
+    prefix: str
 
 
 async def trigger_flow(
-    context: Context, caller: Caller, flow_name: str, params: JsonObject, idempotency_key: str | None = None
+    context: Context,
+    caller: Caller,
+    flow_name: str,
+    params: JsonObject,
+    business_key: str | None = None,
+    idempotency_key: str | None = None,
 ) -> Rest | None:
     """Start a run and wait for its first rest. None means that the start condition was false."""
     caller.require_use(flow_name)
-    key = request_key(idempotency_key, ["trigger", caller.id, flow_name], params)
+    key = request_key(idempotency_key, ["trigger", caller.id, flow_name], [params, business_key])
 
     async def attempt() -> Ticket | None:
         async with context.transaction() as tx:
             published = await catalog.current(tx.sql, flow_name)
-            _require_runnable(published)
-            declared = {name: params[name] for name in published.flow.input_names if name in params}
-            trigger = Trigger(new_id("run"), declared, caller.as_user())
-            event_id = await _create_run(tx, published, trigger, caller.id, key)
-        return None if event_id is None else Ticket(trigger.run_id, event_id, tx.deliveries[event_id])
+            flow = published.flow
+            if flow.run_as == "system" and flow.starts_by_itself and not caller.is_granted(flow_name):
+                raise PermissionDenied(f"Flow '{flow_name}' runs as the system; only an admin may start it by hand")
+            trigger = Trigger(new_id("run"), params, caller.as_user())
+            waiter = Waiter(trigger.run_id, key)
+            run = await start_run(tx, published, trigger, {"type": "manual"}, business_key=business_key, waiter=waiter)
+        return run and Ticket.after(tx, run, start_event_id(run.id))
 
     ticket = await once(context, key, attempt)
     return None if ticket is None else await next_rest(context, ticket)
 
 
-def _require_runnable(published: Published) -> None:
-    flow = published.flow
-    if not published.enabled:
-        raise FlowDisabled(f"Flow '{flow.name}' is switched off")
-    if flow.status in ("obsolete", "invalid"):
-        raise FlowDisabled(f"Flow '{flow.name}' has the status '{flow.status}'")
+async def start_run(
+    tx: Transaction,
+    published: Published,
+    trigger: Trigger,
+    how: JsonObject,
+    *,
+    business_key: str | None = None,
+    waiter: Waiter | None = None,
+    parentage: Parentage | None = None,
+    causes: Sequence[list[str]] = (),
+) -> Run | None:
+    """None if the start condition is false, or a run with the trigger's id exists already.
 
-
-async def _create_run(
-    tx: Transaction, published: Published, trigger: Trigger, user_id: str, key: RequestKey | None
-) -> str | None:
+    `how` is the run's `trigger` as it is shown. With no `waiter` to refuse, a business key that is in
+    use gives a run that fails and says so. Raises `FlowDisabled`.
+    """
     flow = published.flow
+    if not published.is_runnable:
+        state = f"has the status '{flow.status}'" if published.enabled else "is switched off"
+        raise FlowDisabled(f"Flow '{flow.name}' {state}")
+    declared = {name: trigger.params[name] for name in flow.input_names if name in trigger.params}
+    trigger = replace(trigger, params=declared)
     try:
-        if not should_start(flow, trigger, now()):
-            return None
+        should_start, own_key = _ask_start_node(flow, trigger)
     except ExpressionError as error:
-        trigger = replace(trigger, error=f"start condition: {error}")
+        should_start, own_key, trigger = True, None, replace(trigger, error=str(error))
+    if not should_start:
+        return None
+
+    subject = trigger.subject
+    shown = {"userId": trigger.user and trigger.user["id"]}
+    if subject and subject.object_name:
+        shown |= {"object": subject.object_name, "recordId": subject.record.get("id")}
     run = Run(
         id=trigger.run_id,
         flow_name=flow.name,
         flow_revision=published.revision,
         flow_version=flow.version,
-        trigger={"type": "manual", "userId": user_id},
-        started_by=user_id,
+        trigger=how | shown,
+        user=trigger.user,
+        is_system=flow.run_as == "system",
         started_at=now(),
         summary=empty_summary(),
+        root_id=parentage.parent.root_id if parentage else trigger.run_id,
+        lineage=(parentage.prefix if parentage else "") + trigger.run_id,
+        parent_id=parentage.parent.id if parentage else None,
+        business_key=business_key or own_key,
+        causes=list(causes),
     )
-    await tx.sql.execute(runs.insert(), vars(run))
-    event = inbox.new_event(EventKind.START, data=plain(trigger))
-    await inbox.post(tx, run.id, event, Road.SIGNAL, awaited=True, request_key=key)
-    return event.id
+    if not await tx.runs.add(run):
+        if run.business_key is None or await tx.runs.find(run.id):
+            return None
+        in_use = f"A live run of '{flow.name}' already has the business key '{run.business_key}'"
+        if waiter:
+            raise BusinessKeyInUse(in_use)
+        run.business_key, trigger = None, replace(trigger, error=in_use)
+        await tx.runs.add(run)
+    await inbox.post(tx, run.id, Event(start_event_id(run.id), EventKind.START, data=plain(trigger)), waiter)
+    return run
+
+
+def _ask_start_node(flow: Flow, trigger: Trigger) -> tuple[bool, str | None]:
+    """Whether to start, and under which business key."""
+    config = flow.start.config
+    if config.condition is None and config.business_key is None:
+        return True, None
+    scope = first_scope(flow, trigger, now())
+    try:
+        if config.condition is not None and not holds(config.condition, scope):
+            return False, None
+    except ExpressionError as error:
+        raise ExpressionError(f"start condition: {error}") from None
+    key = render_text(config.business_key, scope)
+    if len(key) > MAX_BUSINESS_KEY_LENGTH or "\0" in key:
+        raise ExpressionError(f"businessKey must be text of at most {MAX_BUSINESS_KEY_LENGTH} characters")
+    return True, key or None
+
+
+def start_event_id(run_id: str) -> str:
+    return f"start_{run_id}"

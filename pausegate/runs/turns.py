@@ -68,7 +68,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
 
 
 class TimerFired(Struct, frozen=True, tag="timer"):
-    pause_id: str
+    timer_id: str
 
 
 class RawSignal(Struct, frozen=True, tag="signal"):

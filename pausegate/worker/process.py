@@ -9,6 +9,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from pausegate.activities.run_activities import RunActivities
+from pausegate.dispatch.scripts import Functions
 from pausegate.runs.context import Context
 from pausegate.runs.courier import connect_temporal
 from pausegate.workflows.run import RunWorkflow
@@ -26,7 +27,7 @@ def workflow_runner() -> SandboxedWorkflowRunner:
 
 
 async def work(
-    context: Context, temporal_address: str | None, polling: asyncio.Event, stop: asyncio.Event
+    context: Context, temporal_address: str | None, functions: Functions, polling: asyncio.Event, stop: asyncio.Event
 ) -> None:
     """Waits for Temporal if it is not up yet. On `stop`, lets the writes in flight finish."""
     client = await _connect(context, temporal_address, stop)
@@ -36,7 +37,7 @@ async def work(
         client,
         task_queue=context.settings.task_queue,
         workflows=[RunWorkflow],
-        activities=RunActivities(context).all(),
+        activities=RunActivities(context, functions).all(),
         workflow_runner=workflow_runner(),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=context.settings.sticky_queue_seconds),
         # Each open poll of a frozen worker swallows one retry, until its heartbeat is missed.

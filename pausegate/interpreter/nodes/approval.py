@@ -6,7 +6,8 @@ from pydantic import Field
 from pausegate.interpreter.expressions import is_constant
 from pausegate.interpreter.failures import Refusal
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Event, OpenPause, PauseKind
+from pausegate.interpreter.messages import Ask, Event, OpenPause, PauseKind
+from pausegate.interpreter.nodes.loop import Loop
 from pausegate.interpreter.schema import Fault, Name, Strict, suggest
 from pausegate.interpreter.values import content_hash
 from pausegate.interpreter.visit import Visit
@@ -23,6 +24,7 @@ class ApprovalConfig(Strict):
     approvers: Annotated[list[Approver], Field(min_length=1, max_length=100)]
     behavior: Literal["first_response", "unanimous"] = "first_response"
     exclude_submitter: bool = True
+    lock_record: bool = True
 
 
 class Approval(Node):
@@ -33,19 +35,21 @@ class Approval(Node):
 
     # Any other caller could move the run on with no decision on record.
     resumed_by = Authority.SERVICE
+    may_need_approval = True
 
     def enter(self, visit: Visit) -> None:
         run = visit.run
-        snapshot = {name: run.variables[name] for name in run.progress.outside}
-        pause_id = f"pause_{visit.digest(content_hash(snapshot))}"
+        items = [block.node.config.iterator_variable for block in visit.blocks() if isinstance(block.node, Loop)]
+        snapshot = {name: run.variables[name] for name in [*run.progress.outside, *items]}
+        detail = {"snapshot": snapshot, "record": run.variables.get("$record")}
+        pause_id = visit.pause(PauseKind.APPROVAL, detail=detail, about=content_hash(snapshot))
         run.pin()
-        run.progress.approved[pause_id] = list(snapshot)
-        visit.ask(OpenPause(pause_id, self.id, PauseKind.APPROVAL, detail={"snapshot": snapshot}))
+        run.progress.under_review[pause_id] = visit.memory["names"] = run.from_outside()
 
-    def wake(self, visit: Visit, event: Event) -> Done:
+    def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         if event.data["decision"] == "approve":
+            visit.run.approve(visit.memory["names"])
             return Done(event.data, visit.labelled("approve") or visit.labelled(None))
-        del visit.run.progress.approved[event.target]
         if rejected := visit.labelled("reject"):
             return Done(event.data, rejected)
         raise Refusal(f"Rejected at '{self.label}'")

@@ -3,20 +3,20 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo
 
 from pausegate.interpreter.graph import Done, Node
-from pausegate.interpreter.schema import Name, Strict, Template
+from pausegate.interpreter.schema import Strict, Template, VariableName
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 
 
 class AssignmentItem(Strict):
-    variable: Name
+    variable: VariableName
     value: Template
 
     older_spellings = {"name": "variable", "key": "variable"}
 
 
-Assignments = dict[Name, Template] | list[AssignmentItem]
-_AS_MAP = TypeAdapter(dict[Name, Template])
+Assignments = dict[VariableName, Template] | list[AssignmentItem]
+_AS_MAP = TypeAdapter(dict[VariableName, Template])
 _AS_LIST = TypeAdapter(list[AssignmentItem])
 
 

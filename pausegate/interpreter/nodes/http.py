@@ -10,12 +10,11 @@ from pydantic import BeforeValidator, Field
 from pausegate.interpreter.expressions import is_constant, render_header, render_url
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.graph import Edge, Node
-from pausegate.interpreter.messages import Dispatch, HttpRequest
+from pausegate.interpreter.messages import READS, Dispatch, HttpRequest
 from pausegate.interpreter.schema import Fault, Strict, Template, TextTemplate
 from pausegate.interpreter.values import Json, encode
 from pausegate.interpreter.visit import Visit
 
-READS = ("GET", "HEAD")
 KEY_HEADER = "idempotency-key"
 DEFAULT_TIMEOUT_MS = 30_000
 MAX_TIMEOUT_MS = 600_000
@@ -37,6 +36,9 @@ class HttpConfig(Strict):
     body: Template = None
     timeout_ms: Annotated[int, Field(ge=1, le=MAX_TIMEOUT_MS)] | None = None
     signing_secret: TextTemplate | None = None
+    durable: bool = False
+
+    advice = {"retries": "set 'durable', or put the node in a try_catch with 'retry'"}
 
 
 class Http(Node):
@@ -44,6 +46,8 @@ class Http(Node):
 
     type: Literal["http"]
     config: HttpConfig
+
+    limits_own_time = True
 
     def enter(self, visit: Visit) -> None:
         config = self.config
@@ -67,8 +71,7 @@ class Http(Node):
             headers[KEY_HEADER] = key
         limits = [limit for limit in (config.timeout_ms, self.timeout_ms) if limit] or [DEFAULT_TIMEOUT_MS]
         request = HttpRequest(
-            config.method, url, headers, body.decode() or None, min(*limits, MAX_TIMEOUT_MS)
-        )
+            config.method, url, headers, body.decode() or None, min(*limits, MAX_TIMEOUT_MS), config.durable)
         visit.ask(Dispatch(f"dsp_{digest}", self.id, key, request))
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:

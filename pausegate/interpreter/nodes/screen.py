@@ -6,10 +6,10 @@ from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, Scope, holds
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Event, OpenPause, PauseKind
+from pausegate.interpreter.messages import Ask, Event, OpenPause, PauseKind
 from pausegate.interpreter.nodes.screen_fields import ScreenField, is_blank
 from pausegate.interpreter.resume import MAX_NAMES, apply_resume
-from pausegate.interpreter.schema import Fault, Strict, TextTemplate
+from pausegate.interpreter.schema import Fault, Name, ObjectTemplate, Strict, TextTemplate, VariableName
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 
@@ -19,6 +19,12 @@ class ScreenConfig(Strict):
     description: TextTemplate | None = None
     fields: Annotated[list[ScreenField], Field(max_length=MAX_NAMES)] = Field(default_factory=list)
     wait_for_input: bool | None = None
+    # An object form: the client saves a record itself, and resumes with its id.
+    object_name: Name | None = None
+    mode: Literal["create", "edit"] | None = None
+    record_id: TextTemplate | None = None
+    defaults: ObjectTemplate | None = None
+    id_variable: VariableName | None = None
 
 
 class Screen(Node):
@@ -33,10 +39,10 @@ class Screen(Node):
         config = self.config
         pauses = config.wait_for_input
         if pauses is None:
-            pauses = bool(config.fields) and not self._answered_by_trigger(visit)
+            pauses = bool(config.object_name or (config.fields and not self._answered_by_trigger(visit)))
         if not pauses:
             return Done()
-        visit.ask(OpenPause(f"pause_{visit.digest()}", self.id, PauseKind.SCREEN, detail=self._shown(visit)))
+        visit.pause(PauseKind.SCREEN, detail=self._shown(visit))
         return None
 
     def _answered_by_trigger(self, visit: Visit) -> bool:
@@ -54,6 +60,15 @@ class Screen(Node):
         }
         if config.description is not None:
             screen["description"] = visit.text(config.description)
+        if config.object_name:
+            screen |= {
+                "kind": "object-form",
+                "objectName": config.object_name,
+                "mode": config.mode or "create",
+                "recordId": visit.text(config.record_id) or None,
+                "defaults": config.defaults and visit.object("defaults", config.defaults),
+                "idVariable": config.id_variable,
+            }
         for field in config.fields:
             shown = field.as_json()
             if "defaultValue" in shown:
@@ -61,17 +76,19 @@ class Screen(Node):
             screen["fields"].append(shown)
         return screen
 
-    def wake(self, visit: Visit, event: Event) -> Done:
+    def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         return apply_resume(visit, event)
 
     def accepted_names(self) -> frozenset[str]:
-        return frozenset(field.name for field in self.config.fields)
+        return frozenset(filter(None, [self.config.id_variable, *(field.name for field in self.config.fields)]))
 
     def answer_faults(self, visit: Visit, inputs: JsonObject) -> Iterator[Fault]:
         names = self.accepted_names()
         for name in inputs:
             if name not in names:
                 yield Fault((name,), "is not a field of this screen", "unknown_field")
+        if not isinstance(inputs.get(self.config.id_variable or ""), str | None):
+            yield Fault((self.config.id_variable or "",), "must be the record's id, as text")
         scope = replace(visit.scope, variables=dict.fromkeys(names) | visit.run.variables | inputs)
         for field in self.config.fields:
             value = inputs.get(field.name)
@@ -83,11 +100,15 @@ class Screen(Node):
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         if self.timeout_ms is not None:
             yield Fault(("timeoutMs",), "a screen waits until it is answered")
-        seen = set()
-        for index, field in enumerate(self.config.fields):
-            if field.name in seen or field.name.startswith("$"):
-                problem = "is used more than once" if field.name in seen else "is reserved: it starts with $"
-                yield Fault(("config", "fields", index, "name"), f"'{field.name}' {problem}")
+        config, seen = self.config, set()
+        for key in ("mode", "recordId", "defaults", "idVariable"):
+            if config.as_json().get(key) is not None and not config.object_name:
+                yield Fault(("config", key), "only an object form has this; add 'objectName'")
+        if config.object_name and config.fields:
+            yield Fault(("config", "fields"), "an object form shows the object's own fields")
+        for index, field in enumerate(config.fields):
+            if field.name in seen:
+                yield Fault(("config", "fields", index, "name"), f"'{field.name}' is used more than once")
             seen.add(field.name)
 
 

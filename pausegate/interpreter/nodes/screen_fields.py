@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date, datetime, time
 from typing import Any, Literal
 
-from pausegate.interpreter.schema import Cel, Name, Number, Strict, Template
+from pausegate.interpreter.schema import Cel, Name, Number, Strict, Template, VariableName
 from pausegate.interpreter.values import Json, encode, is_number
 
 
@@ -64,7 +64,7 @@ class Option(Strict):
 
 
 class ScreenField(Strict):
-    name: Name
+    name: VariableName
     label: str | None = None
     type: FieldType | None = None
     required: bool = False

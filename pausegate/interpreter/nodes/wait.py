@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Literal
@@ -6,23 +7,42 @@ from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, is_constant, moment_after
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Event, EventKind, OpenPause, PauseKind
+from pausegate.interpreter.messages import Ask, Event, EventKind, OpenPause, PauseKind
 from pausegate.interpreter.resume import apply_resume
-from pausegate.interpreter.schema import Fault, Name, Strict, Template
+from pausegate.interpreter.schema import Fault, Name, Strict, Template, TextTemplate, VariableName
 from pausegate.interpreter.values import Json, JsonObject, is_number, timestamp
 from pausegate.interpreter.visit import Visit
 
 _ANY_MOMENT = datetime(2000, 1, 1, tzinfo=UTC)
 _JSON_TYPES = {"string": str, "boolean": bool, "object": dict, "array": list}
-_NO_TIMEOUT = "a wait is not limited this way; it waits until it is resumed"
+_WRITE_DEADLINE = "write 'deadline' in waitEventConfig, with an edge labelled 'timeout'"
+_OLDER_CONFIG = {
+    "eventType": "eventType",
+    "duration": "timerDuration",
+    "timerDuration": "timerDuration",
+    "signal": "signalName",
+    "signalName": "signalName",
+}
+TIMEOUT = "timeout"
 
 
 class WaitEventConfig(Strict):
     event_type: Literal["timer", "signal", "webhook", "manual", "condition"]
     timer_duration: Template = None
     signal_name: Name | None = None
+    deadline: TextTemplate | None = None
 
-    advice = {"timeoutMs": _NO_TIMEOUT, "onTimeout": _NO_TIMEOUT}
+    advice = dict.fromkeys(("timeoutMs", "onTimeout", "timeout"), _WRITE_DEADLINE)
+
+
+class WaitConfig(Strict):
+    """Empty once its older spellings have moved to `waitEventConfig`."""
+
+    advice = {
+        **WaitEventConfig.advice,
+        **dict.fromkeys(_OLDER_CONFIG, "waitEventConfig already says this"),
+        "deadline": "it goes in waitEventConfig",
+    }
 
 
 class Parameter(Strict):
@@ -42,28 +62,48 @@ class Wait(Node):
 
     type: Literal["wait"]
     wait_event_config: WaitEventConfig
-    config: Strict = Field(default_factory=Strict)
-    input_schema: dict[Name, Parameter] | None = None
+    config: WaitConfig = Field(default_factory=WaitConfig)
+    input_schema: dict[VariableName, Parameter] | None = None
 
     resumed_by = Authority.CALLER
 
-    def enter(self, visit: Visit) -> None:
-        config, pause_id = self.wait_event_config, f"pause_{visit.digest()}"
-        if config.event_type == "timer":
-            due_at = moment_after(visit.render(config.timer_duration), visit.run.now)
-            visit.memory["waitUntil"] = timestamp(due_at)
-            visit.ask(OpenPause(pause_id, self.id, PauseKind.TIMER, due_at=due_at))
-        else:
-            visit.ask(OpenPause(pause_id, self.id, PauseKind.SIGNAL, signal=config.signal_name))
+    @classmethod
+    def normalize(cls, data: JsonObject) -> JsonObject:
+        config, event = data.get("config"), data.get("waitEventConfig", {})
+        if not isinstance(config, dict) or not isinstance(event, dict) or not config.keys() & _OLDER_CONFIG:
+            return data
+        config, event = dict(config), dict(event)
+        for older, current in _OLDER_CONFIG.items():
+            if older in config and event.setdefault(current, config[older]) == config[older]:
+                del config[older]
+        event.setdefault("eventType", "signal" if "signalName" in event else "timer")
+        return {**data, "config": config, "waitEventConfig": event}
 
-    def wake(self, visit: Visit, event: Event) -> Done:
-        edges = apply_resume(visit, event).edges if event.kind is EventKind.RESUME else None
-        return Done(visit.memory, edges)
+    def enter(self, visit: Visit) -> None:
+        config, now = self.wait_event_config, visit.run.now
+        if config.event_type == "timer":
+            due_at = moment_after(visit.render(config.timer_duration), now)
+            visit.memory["waitUntil"] = timestamp(due_at)
+            visit.pause(PauseKind.TIMER, due_at=due_at)
+        else:
+            deadline = None if config.deadline is None else _deadline(visit.render(config.deadline), now)
+            visit.pause(PauseKind.SIGNAL, signal=config.signal_name, due_at=deadline)
+
+    def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
+        if event.kind is EventKind.RESUME:
+            return Done(visit.memory, apply_resume(visit, event).edges)
+        return Done(visit.memory, None if self.wait_event_config.deadline is None else visit.labelled(TIMEOUT))
+
+    def resumable_edges(self, visit: Visit) -> list[Edge]:
+        return [edge for edge in visit.edges() if edge.label != TIMEOUT]
 
     def accepted_names(self) -> frozenset[str]:
         return frozenset(self.input_schema or ())
 
     def answer_faults(self, visit: Visit, inputs: JsonObject) -> Iterator[Fault]:
+        return self.schema_faults(inputs)
+
+    def schema_faults(self, inputs: JsonObject) -> Iterator[Fault]:
         if self.input_schema is None:
             return
         for name in inputs:
@@ -75,18 +115,41 @@ class Wait(Node):
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         if self.timeout_ms is not None:
-            yield Fault(("timeoutMs",), _NO_TIMEOUT)
-        config, duration_path = self.wait_event_config, ("waitEventConfig", "timerDuration")
-        if config.event_type != "timer":
-            if config.timer_duration is not None:
-                yield Fault(duration_path, "only a timer has a duration")
-            return
-        if config.signal_name is not None:
-            yield Fault(("waitEventConfig", "signalName"), "no signal can end a timer")
-        if config.timer_duration is None:
-            yield Fault(duration_path, "is required for a timer", "required")
-        elif is_constant(config.timer_duration):
-            try:
-                moment_after(config.timer_duration, _ANY_MOMENT)
-            except ExpressionError as error:
-                yield Fault(duration_path, str(error))
+            yield Fault(("timeoutMs",), f"does not limit a wait; {_WRITE_DEADLINE}")
+        has_timeout_edge = any(edge.label == TIMEOUT for edge in edges)
+        for key, problem in _config_problems(self.wait_event_config, has_timeout_edge):
+            yield Fault(("waitEventConfig", key), problem)
+
+
+def _config_problems(config: WaitEventConfig, has_timeout_edge: bool) -> Iterator[tuple[str, str]]:
+    is_timer = config.event_type == "timer"
+    if is_timer != (config.timer_duration is not None):
+        yield "timerDuration", "is required for a timer" if is_timer else "only a timer has a duration"
+    if is_timer and config.signal_name is not None:
+        yield "signalName", "no signal can end a timer"
+    if is_timer and config.deadline is not None:
+        yield "deadline", "a timer ends by itself; write 'timerDuration'"
+    elif config.deadline is not None and not has_timeout_edge:
+        yield "deadline", "needs an edge from this node labelled 'timeout'"
+    elif config.deadline is None and has_timeout_edge:
+        yield "deadline", "is required: only a deadline follows the edge labelled 'timeout'"
+    for key, value, read in [
+        ("timerDuration", config.timer_duration, moment_after),
+        ("deadline", config.deadline, _deadline),
+    ]:
+        try:
+            if value is not None and is_constant(value):
+                read(value, _ANY_MOMENT)
+        except ExpressionError as error:
+            yield key, str(error)
+
+
+def _deadline(value: Json, now: datetime) -> datetime:
+    """A duration from now, or an instant. Without an offset, an instant is in UTC."""
+    if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value)):
+        return moment_after(value, now)
+    try:
+        moment = datetime.fromisoformat(value)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise ExpressionError(f"{value!r:.80} is not an ISO instant such as 2027-01-31T17:00:00Z") from None

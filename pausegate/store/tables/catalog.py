@@ -25,4 +25,7 @@ flows = Table(
     required("status"),
     required("enabled", Boolean),
     required("deleted", Boolean),
+    # The object whose writes may start it.
+    Column("trigger_object", Text, index=True),
+    required("starts_by_itself", Boolean),
 )

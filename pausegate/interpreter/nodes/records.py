@@ -1,0 +1,64 @@
+"""What the four record nodes share."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, ValidationInfo
+
+from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.filters import fill_filter, filter_faults, matches_everything, only_id
+from pausegate.interpreter.graph import Done
+from pausegate.interpreter.messages import Event
+from pausegate.interpreter.schema import AUTHORING, Strict, TextTemplate, reject
+from pausegate.interpreter.values import Json, JsonObject
+from pausegate.interpreter.visit import Visit
+
+MAX_READ = 50_000
+
+
+def _checked_filter(template: Json, info: ValidationInfo) -> Json:
+    if info.context is AUTHORING and (faults := list(filter_faults(template))):
+        reject(faults)
+    return template
+
+
+class RecordConfig(Strict):
+    object_name: TextTemplate
+
+    older_spellings = {"object": "objectName"}
+    advice = {
+        "recordId": "write 'filter': {'id': …}",
+        "values": "write 'fields'",
+        "where": "write 'filter'",
+        **dict.fromkeys(("sort", "sortBy", "orderBy"), "record nodes do not sort"),
+    }
+
+    def named_object(self, visit: Visit) -> str:
+        if not (name := visit.text(self.object_name)):
+            raise GuardFailure("objectName is empty once filled")
+        return name
+
+
+class FilteredConfig(RecordConfig):
+    filter: Annotated[Json, AfterValidator(_checked_filter)] = None
+
+    older_spellings = RecordConfig.older_spellings | {"filters": "filter"}
+
+    def where(self, visit: Visit) -> JsonObject:
+        return {} if self.filter is None else fill_filter(self.filter, visit.scope)
+
+
+class ChangeConfig(FilteredConfig):
+    multi: bool = False
+
+    def narrow_where(self, visit: Visit) -> JsonObject:
+        """The filter of a write, which never reaches further than its author said."""
+        where = self.where(visit)
+        if matches_everything(where):
+            raise GuardFailure("the filter matches every record; name the records to change")
+        if not self.multi and only_id(where) is None:
+            raise NodeFailure("the filter must name one 'id', unless 'multi' is true")
+        return where
+
+
+def written(event: Event) -> Done:
+    return Done({"result": event.data["result"]}, counts={"acted": event.data["count"]})

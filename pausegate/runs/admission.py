@@ -1,0 +1,52 @@
+"""Who may end a pause from outside, and with what. Resumes and signals both pass through here."""
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.directory.tokens import Caller
+from pausegate.errors import AmbiguousPause, InvalidScreenInput, InvalidSignal, PermissionDenied, RunNotFound
+from pausegate.interpreter.draft import Draft
+from pausegate.interpreter.resume import Resume, forbidden_writes
+from pausegate.interpreter.state import At
+from pausegate.interpreter.visit import Visit
+from pausegate.runs.context import now
+from pausegate.runs.pauses import Pause
+from pausegate.runs.rest import waiting
+from pausegate.runs.run import Run, RunStatus, flow_of
+from pausegate.runs.stored_state import load_state
+
+
+def has_right(caller: Caller, run: Run) -> bool:
+    is_starter = caller.id == run.started_by and caller.may_use(run.flow_name)
+    return is_starter or caller.is_granted(run.flow_name)
+
+
+def require_right(caller: Caller, run: Run) -> None:
+    if not has_right(caller, run):
+        raise PermissionDenied("Only the run's starter, an admin, or a key granted this flow may do this")
+
+
+def require_live(run: Run) -> None:
+    if run.status == RunStatus.CANCELLED:
+        raise RunNotFound(f"Run '{run.id}' was cancelled")
+    if run.is_over:
+        raise RunNotFound(f"Run '{run.id}' has finished: it is {run.status}")
+
+
+async def only_one(sql: AsyncConnection, candidates: list[Pause]) -> Pause:
+    if len(candidates) > 1:
+        listed = [entry.as_json() for entry in await waiting(sql, candidates)]
+        raise AmbiguousPause("Several pauses are open: resume one by pauseId, nodeId or signal", pauses=listed)
+    return candidates[0]
+
+
+async def check_body(sql: AsyncConnection, run: Run, node_id: str, resume: Resume) -> None:
+    """Raise unless the node would take this resume, given the run's variables as they are now."""
+    draft = Draft(await flow_of(sql, run), await load_state(sql, run.id, ("run", "variables")), now())
+    visit = Visit(draft, At(id=0, region=0, node=node_id, visit=0))
+    answers = list(visit.node.answer_faults(visit, resume.inputs))
+    forbidden = list(forbidden_writes(visit, resume))
+    # On a screen, a reserved name is the graver fault; any other stray key is just not one of its fields.
+    if visit.node.type == "screen" and answers and not any(name.startswith("$") for name in resume.inputs):
+        raise InvalidScreenInput.of("The answers were refused", answers)
+    if forbidden or answers:
+        raise InvalidSignal.of("The resume was refused", forbidden or answers)

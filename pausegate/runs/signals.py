@@ -1,0 +1,172 @@
+"""Named signals. One ends a wait of its name, in the run or in a child, and never any other pause.
+
+A signal that comes before its wait is held in the inbox, and the wait consumes it once.
+"""
+
+import logging
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+from sqlalchemy import func, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.directory.tokens import Caller
+from pausegate.errors import AmbiguousRun, InvalidSignal, PausegateError, RunNotFound, TooManySignals
+from pausegate.interpreter import values
+from pausegate.interpreter.draft import plain
+from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.messages import Event, EventKind, OpenPause
+from pausegate.interpreter.nodes import Map, Subflow, Wait
+from pausegate.interpreter.resume import Resume, reserved_writes
+from pausegate.interpreter.schema import suggest
+from pausegate.runs import inbox, lineage, pauses
+from pausegate.runs.admission import check_body, has_right, only_one, require_live, require_right
+from pausegate.runs.answers import Ticket, next_rest, once, request_key
+from pausegate.runs.context import Context, Transaction, now
+from pausegate.runs.inbox import RowStatus, Waiter
+from pausegate.runs.rest import Rest
+from pausegate.runs.run import Run, RunStatus, find_run, flow_of, new_id
+from pausegate.runs.turns import RawSignal
+from pausegate.store import tables
+
+logger = logging.getLogger(__name__)
+
+MAX_HELD = 100
+_rows = tables.inbox.c
+
+
+@dataclass(frozen=True)
+class Addressee:
+    """A run by its id, or a live run by its business key and, if several flows share that, its flow."""
+
+    run_id: str | None = None
+    business_key: str | None = None
+    flow_name: str | None = None
+
+
+async def send_signal(
+    context: Context, caller: Caller, name: str, to: Addressee, resume: Resume, idempotency_key: str | None = None
+) -> Rest:
+    key = request_key(idempotency_key, ["signal", caller.id, name], [vars(to), plain(resume)])
+
+    async def attempt() -> Ticket:
+        async with context.transaction() as tx:
+            run = await tx.runs.get(await _find_addressee(tx.sql, caller, name, to))
+            require_right(caller, run)
+            require_live(run)
+            event = Event(new_id("sig"), EventKind.RESUME, data=plain(resume))
+            await _deliver(context, tx, run, name, event, caller.id, Waiter(run.id, key))
+        return Ticket.after(tx, run, event.id)
+
+    ticket = await once(context, key, attempt)
+    assert ticket is not None
+    return await next_rest(context, ticket)
+
+
+async def take_raw_signal(context: Context, tx: Transaction, run: Run, signal: RawSignal) -> None:
+    """Anyone in the namespace can send one, so it passes the same checks, and counts only once."""
+    if await inbox.find_event(tx, signal.id):
+        return
+    try:
+        require_live(run)
+        event = Event(signal.id, EventKind.RESUME, data=plain(_read_raw_body(signal)))
+        await _deliver(context, tx, run, signal.name, event, None, None)
+    except PausegateError as refusal:
+        logger.warning("Signal %r to %s was refused: %r", signal.name, run.id, refusal.message)
+
+
+async def take_held_signal(tx: Transaction, run: Run, pause: OpenPause) -> None:
+    """End a wait that has just opened with the oldest signal that is held for it and that it accepts."""
+    held = select(_rows.id, _rows.event, _rows.sent_by).filter_by(status=RowStatus.HELD, signal=pause.signal)
+    held = held.where(_rows.run_id.in_(lineage.run_ids(run.lineage)), _rows.expires_at > now())
+    for row in (await tx.sql.execute(held.order_by(_rows.created_at))).all():
+        data, settled = values.decode_as(row.event, Event).data, update(tables.inbox).filter_by(id=row.id)
+        try:
+            await check_body(tx.sql, run, pause.node_id, msgspec.convert(data, Resume))
+        except InvalidSignal as refusal:
+            await tx.sql.execute(settled.values(status=RowStatus.REFUSED, problem=refusal.message))
+        else:
+            await tx.sql.execute(settled.values(status=RowStatus.CONSUMED))
+            await pauses.claim(tx, run, inbox.new_event(EventKind.RESUME, pause.id, data), row.sent_by)
+            return
+
+
+async def _deliver(
+    context: Context, tx: Transaction, run: Run, name: str, event: Event, by: str | None, waiter: Waiter | None
+) -> None:
+    resume = msgspec.convert(event.data, Resume)
+    if waits := await pauses.open_under(tx.sql, run, tables.pauses.c.signal == name):
+        pause = await only_one(tx.sql, waits if waiter else waits[:1])
+        paused = await tx.runs.get(pause.run_id)
+        await check_body(tx.sql, paused, pause.node_id, resume)
+        await pauses.claim(tx, paused, msgspec.structs.replace(event, target=pause.id), by, waiter)
+        return
+
+    await _check_early(tx.sql, run, name, resume)
+    held = select(func.count()).where(_rows.run_id == run.id, _rows.status == RowStatus.HELD, _rows.expires_at > now())
+    if (await tx.sql.execute(held)).scalar_one() >= MAX_HELD:
+        raise TooManySignals(f"Run '{run.id}' already holds {MAX_HELD} signals")
+    expires_at = now() + timedelta(hours=context.settings.signal_hold_hours)
+    answer = Rest(run_id=run.id, flow_name=run.flow_name, status=RunStatus(run.status), duration_ms=0, held_until=expires_at).as_json()
+    columns = {"signal": name, "sent_by": by, "expires_at": expires_at, "answer": answer}
+    await inbox.add_row(tx, run.id, event, RowStatus.HELD, waiter and waiter.request_key, **columns)
+
+
+async def _check_early(sql: AsyncConnection, run: Run, name: str, resume: Resume) -> None:
+    """Refuse now what no wait of the run would take later."""
+    flow = await flow_of(sql, run)
+    waits = _waits_by_signal(flow)
+    if name not in waits and not _has_children(flow):
+        raise InvalidSignal(f"No wait of flow '{flow.name}' has the signal '{name}'; {suggest(name, waits)}")
+    if faults := list(reserved_writes(resume)):
+        raise InvalidSignal.of("The signal was refused", faults)
+    for number, node_id in enumerate(waits.get(name, ()), 1):
+        try:
+            return await check_body(sql, run, node_id, resume)
+        except InvalidSignal:
+            if number == len(waits[name]):
+                raise
+    return None
+
+
+def _waits_by_signal(flow: Flow) -> dict[str, list[str]]:
+    waits: dict[str, list[str]] = {}
+    for node in flow.nodes_by_id.values():
+        if isinstance(node, Wait) and node.wait_event_config.signal_name:
+            waits.setdefault(node.wait_event_config.signal_name, []).append(node.id)
+    return waits
+
+
+def _has_children(flow: Flow) -> bool:
+    return any(isinstance(node, Subflow | Map) for node in flow.nodes_by_id.values())
+
+
+async def _find_addressee(sql: AsyncConnection, caller: Caller, name: str, to: Addressee) -> str:
+    if to.run_id is not None:
+        run = await find_run(sql, to.run_id)
+        if run is None or to.flow_name not in (None, run.flow_name):
+            raise RunNotFound(f"Run '{to.run_id}' never existed")
+        return run.id
+    query = select(tables.runs).filter_by(business_key=to.business_key, completed_at=None)
+    rows = await sql.execute(query if to.flow_name is None else query.filter_by(flow_name=to.flow_name))
+    if not (found := [Run(**row) for row in rows.mappings()]):
+        raise RunNotFound(f"No live run has the business key '{to.business_key}'")
+    found = [run for run in found if has_right(caller, run)] or found[:1]
+    if len(found) > 1:
+        found = [run for run in found if name in _waits_by_signal(await flow_of(sql, run))] or found
+    if len(found) > 1:
+        flows = sorted(run.flow_name for run in found)
+        raise AmbiguousRun("Runs of several flows have this business key: give flowName", flows=flows)
+    return found[0].id
+
+
+def _read_raw_body(signal: RawSignal) -> Resume:
+    """A resume body, or the inputs by themselves."""
+    try:
+        values.check(signal.name)
+        value = values.parse(signal.body or b"null")
+        is_flat = not isinstance(value, dict) or value.keys() - set(Resume.__struct_encode_fields__)
+        return Resume() if value is None else msgspec.convert({"inputs": value} if is_flat else value, Resume)
+    except (values.BadValueError, msgspec.ValidationError) as error:
+        raise InvalidSignal(f"The signal's argument must be one JSON object: {error}") from None
