@@ -76,6 +76,10 @@ class DuplicateRecord(PausegateError):
     reason = "DUPLICATE_RECORD"
 
 
+class RecordLocked(PausegateError):
+    reason = "RECORD_LOCKED"
+
+
 class MethodNotAllowed(PausegateError):
     reason = "METHOD_NOT_ALLOWED"
 

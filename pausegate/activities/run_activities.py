@@ -13,8 +13,8 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from pausegate.approvals.opening import open_request
 from pausegate.dispatch.envelope import TryAgain, dispatch
-from pausegate.dispatch.sender import Attempt, Sender
 from pausegate.dispatch.scripts import Functions, run_script
+from pausegate.dispatch.sender import Attempt, Sender
 from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event, HttpRequest, ScriptCall
 from pausegate.interpreter.values import decode_as

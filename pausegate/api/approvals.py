@@ -31,6 +31,8 @@ class RequestQuery(View):
     status: Annotated[list[Status], BeforeValidator(_split)] = Field(
         [], description="Any of; comma-separated."
     )
+    object: str | None = None
+    record_id: str | None = None
     submitter_id: str | None = None
     approver_id: Annotated[list[str], BeforeValidator(_split)] = Field(
         [], max_length=LARGEST_PAGE, description="Pending with any of; comma-separated."
@@ -79,7 +81,14 @@ async def list_requests(
 ) -> Response:
     """The requests that the caller may see, newest first."""
     wanted = RequestFilter(
-        query.status, query.submitter_id, query.approver_id, query.q, query.limit, query.offset
+        query.status,
+        query.submitter_id,
+        query.approver_id,
+        query.q,
+        query.limit,
+        query.offset,
+        query.object,
+        query.record_id,
     )
     return ExactJson(await reading.list_requests(context, caller, wanted))
 

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import AwareDatetime, Field
 
 from pausegate.api.errors import Failure, documented
-from pausegate.api.guard import Calling, guarded_router
+from pausegate.api.guard import guarded_router
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.errors import ValidationFailed
 from pausegate.interpreter.expressions import ExpressionError, Scope, evaluate, holds, render

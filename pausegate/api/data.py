@@ -1,6 +1,7 @@
 """Routes that read and write records."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Annotated, Any, Literal
@@ -8,7 +9,6 @@ from typing import Annotated, Any, Literal
 from fastapi import Body, Request, Response
 from fastapi import Query as InQuery
 from pydantic import Field
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate import errors
 from pausegate.api.data_filters import equalities, filter_object, parse_filter, with_placeholders
@@ -17,8 +17,9 @@ from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, ExactJson
 from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject
-from pausegate.records.contract import MAX_OFFSET, Actor, Change, Query, Sort
+from pausegate.records.contract import MAX_OFFSET, Actor, Query, Sort
 from pausegate.runs.context import now
+from pausegate.runs.record_writes import RecordWriter
 from pausegate.views import View
 
 router = guarded_router(f"{PREFIX}/data/{{object_name}}", "data", BareRoute)
@@ -124,9 +125,8 @@ async def get_record(context: Services, caller: Calling, object_name: str, recor
 )
 async def create_record(context: Services, caller: Calling, object_name: str, fields: Fields) -> Response:
     """Choose the `id` yourself to make a repeated request harmless: it is then answered 409."""
-    change = await _write(
-        context, caller, lambda sql, actor: context.records.create(sql, actor, object_name, fields)
-    )
+    async with _writing(context, caller) as writer:
+        [change] = await writer.create(object_name, fields)
     reply = RecordReply(object=object_name, id=change.record["id"], record=change.record)
     return ExactJson(reply, HTTPStatus.CREATED)
 
@@ -134,41 +134,33 @@ async def create_record(context: Services, caller: Calling, object_name: str, fi
 @router.patch(
     "/{record_id}",
     response_model=RecordReply,
-    responses=_failures(errors.RecordNotFound, errors.DuplicateRecord),
+    responses=_failures(errors.RecordNotFound, errors.DuplicateRecord, errors.RecordLocked),
 )
 async def update_record(
     context: Services, caller: Calling, object_name: str, record_id: str, fields: Fields
 ) -> Response:
     """Merges the fields into the record. Null clears a field."""
-
-    async def update(sql: AsyncConnection, actor: Actor) -> Change:
-        changes = await context.records.update(sql, actor, object_name, {"id": record_id}, fields)
-        if not changes:
-            raise _missing(object_name, record_id)
-        return changes[0]
-
-    change = await _write(context, caller, update)
-    return ExactJson(RecordReply(object=object_name, id=record_id, record=change.record))
+    async with _writing(context, caller) as writer:
+        changes = await writer.update(object_name, {"id": record_id}, fields)
+    if not changes:
+        raise _missing(object_name, record_id)
+    return ExactJson(RecordReply(object=object_name, id=record_id, record=changes[0].record))
 
 
-@router.delete("/{record_id}", response_model=Deleted, responses=_failures(errors.RecordNotFound))
+@router.delete(
+    "/{record_id}", response_model=Deleted, responses=_failures(errors.RecordNotFound, errors.RecordLocked)
+)
 async def delete_record(context: Services, caller: Calling, object_name: str, record_id: str) -> Response:
-    async def delete(sql: AsyncConnection, actor: Actor) -> Change:
-        changes = await context.records.delete(sql, actor, object_name, {"id": record_id})
-        if not changes:
+    async with _writing(context, caller) as writer:
+        if not await writer.delete(object_name, {"id": record_id}):
             raise _missing(object_name, record_id)
-        return changes[0]
-
-    await _write(context, caller, delete)
     return ExactJson(Deleted(object=object_name, id=record_id, success=True))
 
 
-async def _write(
-    context: Services, caller: Calling, write: Callable[[AsyncConnection, Actor], Awaitable[Change]]
-) -> Change:
-    """Every write passes here, so that whatever must commit with a change has one place."""
-    async with context.transaction() as transaction:
-        return await write(transaction.sql, Actor(caller.id))
+@asynccontextmanager
+async def _writing(context: Services, caller: Calling) -> AsyncIterator[RecordWriter]:
+    async with context.transaction() as tx:
+        yield RecordWriter(context, tx, caller.as_user())
 
 
 async def _page(context: Services, caller: Calling, object_name: str, query: Query) -> Response:

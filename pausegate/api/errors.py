@@ -31,6 +31,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.RecordNotFound: (HTTPStatus.NOT_FOUND, None),
     errors.InvalidFilter: (HTTPStatus.BAD_REQUEST, None),
     errors.DuplicateRecord: (HTTPStatus.CONFLICT, None),
+    errors.RecordLocked: (HTTPStatus.CONFLICT, None),
     errors.MethodNotAllowed: (HTTPStatus.METHOD_NOT_ALLOWED, None),
     errors.FlowDisabled: (HTTPStatus.CONFLICT, None),
     errors.ResumeInProgress: (HTTPStatus.CONFLICT, None),

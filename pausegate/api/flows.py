@@ -84,7 +84,7 @@ async def update_flow(
 
 @router.get("/{name}", response_model=Success[Flow], responses=_ONE_FLOW)
 async def get_flow(context: Services, caller: Calling, name: str) -> Response:
-    """Header values and signing secrets are shown to admins only."""
+    """URLs, header values, secrets and the defaults of variables that are not inputs are for admins only."""
     caller.require_use(name)
     async with context.database.read() as sql:
         definition = (await catalog.current(sql, name)).flow.as_json()

@@ -15,14 +15,14 @@ from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs import history
 from pausegate.runs.cancel import cancel_paused
+from pausegate.runs.children import SKIPPED
 from pausegate.runs.door import Which, open_screen, resume_run
 from pausegate.runs.history import RunPage, RunView
+from pausegate.runs.repair import restore_suspension
 from pausegate.runs.rest import Rest, ScreenView, Summary, Waiting
 from pausegate.runs.run import RunStatus
-from pausegate.runs.start import MAX_BUSINESS_KEY_LENGTH, trigger_flow
-from pausegate.runs.children import SKIPPED
-from pausegate.runs.repair import restore_suspension
 from pausegate.runs.signals import Addressee, send_signal
+from pausegate.runs.start import MAX_BUSINESS_KEY_LENGTH, trigger_flow
 from pausegate.views import Timestamp, View
 
 router = guarded_router(f"{PREFIX}/automation", "runs")
@@ -51,7 +51,9 @@ class TriggerBody(Strict):
     params: JsonObject | None = None
     record_id: str | None = None
     object_name: str | None = None
-    business_key: BusinessKey | None = Field(None, description="Unique among the flow's live runs; a signal can name it.")
+    business_key: BusinessKey | None = Field(
+        None, description="Unique among the flow's live runs; a signal can name it."
+    )
 
     def parameters(self) -> JsonObject:
         given = dict(self.model_extra or {}) if self.params is None else self.params
@@ -138,7 +140,13 @@ def _moving(*kinds: type[errors.PausegateError]) -> dict[int | str, dict[str, An
 
 
 _TRIGGERING = _moving(errors.FlowNotFound, errors.FlowDisabled, errors.BusinessKeyInUse)
-_SIGNALLING = _moving(errors.InvalidSignal, errors.RunNotFound, errors.AmbiguousPause, errors.AmbiguousRun, errors.TooManySignals)
+_SIGNALLING = _moving(
+    errors.InvalidSignal,
+    errors.RunNotFound,
+    errors.AmbiguousPause,
+    errors.AmbiguousRun,
+    errors.TooManySignals,
+)
 _RESUMING = _moving(
     errors.InvalidScreenInput,
     errors.InvalidSignal,
@@ -150,7 +158,9 @@ _ONE_RUN = documented(Failure, errors.PermissionDenied, errors.RunNotFound)
 
 
 @router.post("/signals/{name}", response_model=Success[Result], responses=_SIGNALLING)
-async def signal(context: Services, caller: Calling, name: str, body: SignalBody, idempotency_key: IdempotencyKey = None) -> Response:
+async def signal(
+    context: Services, caller: Calling, name: str, body: SignalBody, idempotency_key: IdempotencyKey = None
+) -> Response:
     """Ends the run's wait for this signal. If that is not open yet, the signal is held for it (202)."""
     to = Addressee(body.run_id, body.business_key, body.flow_name)
     return _result(await send_signal(context, caller, name, to, Resume(body.inputs or {}), idempotency_key))
@@ -213,9 +223,13 @@ async def cancel(
 @router.post(
     "/{name}/runs/{run_id}/restore-suspension",
     response_model=Success[Restored],
-    responses=documented(Failure, errors.PermissionDenied, errors.RunNotFound, errors.InvalidState, errors.BusinessKeyInUse),
+    responses=documented(
+        Failure, errors.PermissionDenied, errors.RunNotFound, errors.InvalidState, errors.BusinessKeyInUse
+    ),
 )
-async def restore(context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None) -> Response:
+async def restore(
+    context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None
+) -> Response:
     """Winds a failed run back to the pause that ended last. Writes that succeeded are not repeated."""
     await restore_suspension(context, caller, name, run_id, body.reason if body else None)
     return success(Restored(run_id=run_id, restored=True))
@@ -253,7 +267,12 @@ def _result(rest: Rest) -> Response:
         case RunStatus.FAILED:
             summary = rest.summary and rest.summary.as_json()
             raise errors.FlowFailed(
-                rest.error or "", runId=rest.run_id, errorMessage=rest.message, summary=summary, repairable=rest.repairable, status="stranded" if rest.repairable else None
+                rest.error or "",
+                runId=rest.run_id,
+                errorMessage=rest.message,
+                summary=summary,
+                repairable=rest.repairable,
+                status="stranded" if rest.repairable else None,
             )
         case RunStatus.RUNNING:
             return success(

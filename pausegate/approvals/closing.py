@@ -15,7 +15,9 @@ async def close_request(tx: Transaction, request_id: str, status: Status) -> Non
     await tx.sql.execute(unused.values(status=Status.CANCELLED))
 
 
-async def close_requests(tx: Transaction, run_id: str, by: str | None, reason: str | None, pause_id: str | None = None) -> None:
+async def close_requests(
+    tx: Transaction, run_id: str, by: str | None, reason: str | None, pause_id: str | None = None
+) -> None:
     pending = select(approval_requests.c.id).filter_by(run_id=run_id, status=Status.PENDING)
     if pause_id is not None:
         pending = pending.filter_by(pause_id=pause_id)

@@ -39,6 +39,10 @@ class RequestView(SnakeView):
     process_name: str
     process_label: str
     step_label: str
+    object_name: str | None = None
+    record_id: str | None = None
+    record_title: str | None = None
+    lock_record: bool
     payload: JsonObject = Field(description="The snapshot that is being decided. It never changes.")
     payload_hash: str = Field(description="SHA-256 of the snapshot's canonical JSON (RFC 8785).")
     submitter_id: str | None = None
@@ -81,6 +85,8 @@ class RequestFilter:
     text: str | None = None
     limit: int | None = None
     offset: int = 0
+    object_name: str | None = None
+    record_id: str | None = None
 
 
 async def require_request(
@@ -165,6 +171,10 @@ def _conditions(wanted: RequestFilter) -> list[ColumnElement[bool]]:
         conditions.append(requests.c.status.in_(wanted.statuses))
     if wanted.submitter_id:
         conditions.append(requests.c.submitter_id == wanted.submitter_id)
+    if wanted.object_name:
+        conditions.append(requests.c.object_name == wanted.object_name)
+    if wanted.record_id:
+        conditions.append(requests.c.record_id == wanted.record_id)
     if wanted.approver_ids:
         conditions.append(requests.c.id.in_(_pending_with(wanted.approver_ids)))
     if wanted.text:
@@ -205,6 +215,10 @@ async def _views(
                 process_name=f"flow:{row.flow_name}",
                 process_label=row.flow_label,
                 step_label=row.node_label,
+                object_name=row.object_name,
+                record_id=row.record_id,
+                record_title=row.record_id and _title(row.payload),
+                lock_record=row.lock_record,
                 payload=row.payload,
                 payload_hash=row.payload_hash,
                 submitter_id=row.submitter_id,
@@ -225,3 +239,10 @@ async def _views(
             )
         )
     return views
+
+
+def _title(record: JsonObject) -> str | None:
+    return next(
+        (record[name] for name in ("name", "title", "subject", "label") if isinstance(record.get(name), str)),
+        None,
+    )

@@ -14,6 +14,7 @@ from pausegate.api.server import listen, serve
 from pausegate.cli.administration import outage_explained, read_directory, read_objects, read_settings
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
 from pausegate.cli.flow_files import read_flow_folder
+from pausegate.cli.functions import load_functions
 from pausegate.cli.processes import alongside, run_until_stopped
 from pausegate.directory.roster import Roster, active_user_ids, apply_roster
 from pausegate.directory.tokens import authenticate, create_token
@@ -39,9 +40,10 @@ def run_dev(
     objects_file: Path | None,
     database_url: str | None,
     ui_port: int | None,
+    functions_name: str | None,
 ) -> None:
-    has_objects = objects_file and flows_dir and objects_file.resolve().parent == flows_dir.resolve()
-    flows = read_flow_folder(flows_dir, objects_file if has_objects else directory_file) if flows_dir else []
+    functions = load_functions(functions_name)
+    flows = read_flow_folder(flows_dir, objects_file, directory_file) if flows_dir else []
     declared = read_objects(objects_file) if objects_file else None
     roster = read_directory(directory_file) if directory_file else None
     sqlite = URL.create("sqlite", database=str(data_dir.resolve() / "pausegate.db")).render_as_string()
@@ -70,7 +72,9 @@ def run_dev(
 
             outbox = deliver_notifications(settings, context.database, context.directory)
             async with alongside(relay(context), outbox, announce()):
-                await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
+                await asyncio.gather(
+                    serve(context, listener, stop), work(context, temporal, functions, polling, stop)
+                )
             target.unlink(missing_ok=True)
 
     try:

@@ -28,13 +28,13 @@ def read_flow(path: Path) -> tuple[Flow | None, list[str]]:
         return None, [located(path, line, problem) for line, problem in placed]
 
 
-def read_flow_folder(folder: Path, leave_out: Path | None = None) -> list[Flow]:
+def read_flow_folder(folder: Path, *leave_out: Path | None) -> list[Flow]:
     """Every flow directly in the folder, or an error that lists every fault."""
     flows: dict[str, Flow] = {}
     faults = []
     for path in sorted(folder.iterdir()):
         is_flow = path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-        if not is_flow or (leave_out and path.resolve() == leave_out.resolve()):
+        if not is_flow or any(other and other.resolve() == path.resolve() for other in leave_out):
             continue
         flow, own_faults = read_flow(path)
         faults += own_faults

@@ -24,6 +24,10 @@ app.add_typer(token, name="token", help="Manage users' bearer tokens.")
 app.add_typer(key, name="key", help="Manage keys for services.")
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
+Functions = Annotated[
+    str | None,
+    typer.Option(metavar="MODULE:NAME", help="A dict of the functions that script nodes may call."),
+]
 
 
 @contextmanager
@@ -64,12 +68,13 @@ def dev(
     temporal_ui_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve Temporal's UI.")
     ] = None,
+    functions: Functions = None,
 ) -> None:
     """Run Temporal, a database, the API and a worker on this machine."""
     from pausegate.cli.dev import run_dev
 
     with _reported():
-        run_dev(data_dir, port, flows, directory, objects, database_url, temporal_ui_port)
+        run_dev(data_dir, port, flows, directory, objects, database_url, temporal_ui_port, functions)
 
 
 @app.command()
@@ -86,12 +91,13 @@ def worker(
     health_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Answer 200 on this loopback port while polling.")
     ] = None,
+    functions: Functions = None,
 ) -> None:
     """Run flows."""
     from pausegate.cli.processes import run_worker
 
     with _reported():
-        run_worker(health_port)
+        run_worker(health_port, functions)
 
 
 @app.command()
@@ -103,6 +109,17 @@ def validate(files: Annotated[list[Path], typer.Argument(help="Flows in JSON or 
     for path, (_, faults) in zip(files, results, strict=True):
         typer.echo("\n".join(faults) or f"{path}: ok")
     raise typer.Exit(any(faults for _, faults in results))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a flow."""
+    import json
+
+    from pausegate.interpreter.flow import Flow
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    typer.echo(json.dumps(dialect | Flow.model_json_schema(), indent=2))
 
 
 @db.command()

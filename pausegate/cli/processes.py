@@ -52,9 +52,12 @@ def run_api(host: str, port: int) -> None:
     run_until_stopped(main)
 
 
-def run_worker(health_port: int | None) -> None:
+def run_worker(health_port: int | None, functions_name: str | None) -> None:
+    from pausegate.cli.functions import load_functions
     from pausegate.worker.health import serve_health
     from pausegate.worker.process import work
+
+    functions = load_functions(functions_name)
 
     async def main(stop: asyncio.Event) -> None:
         polling = asyncio.Event()
@@ -62,7 +65,7 @@ def run_worker(health_port: int | None) -> None:
             health = [serve_health(health_port, polling)] if health_port else []
             outbox = deliver_notifications(context.settings, context.database, context.directory)
             async with alongside(relay(context), outbox, *health):
-                await work(context, None, polling, stop)
+                await work(context, None, functions, polling, stop)
 
     run_until_stopped(main)
 

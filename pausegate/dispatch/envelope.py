@@ -9,7 +9,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
-from pausegate.dispatch.ledger import MAX_ATTEMPTS, UNSETTLED, DispatchRow, DispatchStatus, find_dispatch, mark
+from pausegate.dispatch.ledger import (
+    MAX_ATTEMPTS,
+    UNSETTLED,
+    DispatchRow,
+    DispatchStatus,
+    find_dispatch,
+    mark,
+)
 from pausegate.dispatch.sender import Attempt, Verdict
 from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event, EventKind, HttpRequest, OpenPause, PauseKind, ScriptCall
@@ -52,7 +59,9 @@ async def dispatch(context: Context, send: Send, run_id: str, dispatch_id: str) 
 
     attempt = await send(row.request)
     if attempt.problem:
-        attempt.problem = attempt.problem[:MAX_PROBLEM_LENGTH].replace("\0", "").encode(errors="replace").decode()
+        attempt.problem = (
+            attempt.problem[:MAX_PROBLEM_LENGTH].replace("\0", "").encode(errors="replace").decode()
+        )
     while True:
         try:
             return await _record(context, run_id, dispatch_id, number, attempt)
@@ -60,7 +69,9 @@ async def dispatch(context: Context, send: Send, run_id: str, dispatch_id: str) 
             await asyncio.sleep(1)  # the answer exists only here, so hold it until the store is back
 
 
-async def _record(context: Context, run_id: str, dispatch_id: str, number: int, attempt: Attempt) -> Event | None:
+async def _record(
+    context: Context, run_id: str, dispatch_id: str, number: int, attempt: Attempt
+) -> Event | None:
     async with context.transaction() as tx:
         run = await tx.runs.get(run_id)
         row = await find_dispatch(tx, run_id, dispatch_id)
@@ -113,7 +124,9 @@ async def _park(tx: Transaction, run: Run, row: DispatchRow, problem: str | None
     await mark(tx, row.id, DispatchStatus.UNKNOWN, problem=problem, in_doubt=True)
     if not run.is_over:
         detail = {"dispatchId": row.id, "problem": f"The write may have been applied: {problem}"}
-        await pauses.open_pause(tx, run, OpenPause(_pause_id(row), row.node_id, "http", PauseKind.UNKNOWN_OUTCOME, detail=detail))
+        await pauses.open_pause(
+            tx, run, OpenPause(_pause_id(row), row.node_id, "http", PauseKind.UNKNOWN_OUTCOME, detail=detail)
+        )
         await settle(tx, run)
     return None
 

@@ -5,13 +5,13 @@ from enum import StrEnum
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, case, select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.messages import Dispatch, HttpRequest, ScriptCall
 from pausegate.runs import inbox
-from pausegate.store.database import insert
 from pausegate.runs.context import Transaction, now
+from pausegate.store.database import insert
 from pausegate.store.tables import dispatches
 from pausegate.views import Timestamp, View
 
@@ -61,7 +61,12 @@ class DispatchView(View):
 async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> None:
     """On a retry the row exists. What succeeded gives its outcome again, and only a read is repeated."""
     request = dispatch.request
-    ready = {"request": request, "is_write": request.is_write, "in_doubt": False, "attempt_limit": MAX_ATTEMPTS}
+    ready: dict[str, Any] = {
+        "request": request,
+        "is_write": request.is_write,
+        "in_doubt": False,
+        "attempt_limit": MAX_ATTEMPTS,
+    }
     place = {"id": dispatch.id, "run_id": run_id, "node_id": dispatch.node_id, "key": dispatch.key}
     row = place | ready | {"status": DispatchStatus.READY, "attempts": 0, "created_at": now()}
     if (await tx.sql.execute(insert(tx.sql, dispatches).on_conflict_do_nothing(), row)).rowcount:
@@ -107,7 +112,9 @@ async def mark(tx: Transaction, dispatch_id: str, status: DispatchStatus, **colu
     await tx.sql.execute(update(dispatches).filter_by(id=dispatch_id).values(status=status, **columns))
 
 
-async def abandon(tx: Transaction, run_id: str, only: str | None = None, *, stop_resending: bool = False) -> bool:
+async def abandon(
+    tx: Transaction, run_id: str, only: str | None = None, *, stop_resending: bool = False
+) -> bool:
     """Give up whatever cannot have written anything. A write in flight or in doubt is left to settle."""
     rows, columns = update(dispatches).filter_by(run_id=run_id), dispatches.c
     if only is not None:
@@ -117,7 +124,9 @@ async def abandon(tx: Transaction, run_id: str, only: str | None = None, *, stop
         await tx.sql.execute(resending.values(status=DispatchStatus.UNKNOWN))
     unsent = (columns.status == DispatchStatus.READY) & ~columns.in_doubt
     reading = (columns.status == DispatchStatus.SENDING) & ~columns.is_write
-    return bool((await tx.sql.execute(rows.where(unsent | reading).values(status=DispatchStatus.ABANDONED))).rowcount)
+    return bool(
+        (await tx.sql.execute(rows.where(unsent | reading).values(status=DispatchStatus.ABANDONED))).rowcount
+    )
 
 
 async def dispatches_of(sql: AsyncConnection, run_id: str) -> list[DispatchView]:

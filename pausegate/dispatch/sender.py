@@ -106,6 +106,7 @@ async def _read(response: httpx.Response, attempt: Attempt) -> None:
 
 
 def _as_value(text: str) -> Json:
+    text = text.encode(errors="replace").decode()  # some charsets can yield half a surrogate pair
     with suppress(values.BadValueError):
         return values.parse(text.removeprefix("\ufeff"))
     return text.replace("\0", "\ufffd") or None

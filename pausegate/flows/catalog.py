@@ -69,9 +69,7 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
                 published_at=datetime.now(UTC),
             )
         )
-    await connection.execute(
-        update(flows).where(named).values(revision=revision, **summary)
-    )
+    await connection.execute(update(flows).where(named).values(revision=revision, **summary))
     return revision
 
 
@@ -100,7 +98,11 @@ async def watching(connection: AsyncConnection, object_name: str) -> list[Publis
 async def find_current(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Published]:
     revisions = flow_revisions.c
     its_revision = (revisions.flow_name == flows.c.name) & (revisions.revision == flows.c.revision)
-    query = select(flows, revisions.definition).join(flow_revisions, its_revision).where(condition, ~flows.c.deleted)
+    query = (
+        select(flows, revisions.definition)
+        .join(flow_revisions, its_revision)
+        .where(condition, ~flows.c.deleted)
+    )
     rows = await connection.execute(query.order_by(flows.c.name))
     return [Published(load_flow(row.definition.encode()), row.revision, row.enabled) for row in rows]
 
@@ -120,20 +122,29 @@ async def require_known(connection: AsyncConnection, name: str) -> None:
 async def statuses(connection: AsyncConnection) -> list[FlowStatus]:
     rows = await connection.execute(select(flows).where(~flows.c.deleted).order_by(flows.c.name))
     return [
-        FlowStatus(name=row.name, enabled=row.enabled, bound=row.starts_by_itself and row.enabled, status=row.status, revision=row.revision)
+        FlowStatus(
+            name=row.name,
+            enabled=row.enabled,
+            bound=row.starts_by_itself and row.enabled,
+            status=row.status,
+            revision=row.revision,
+        )
         for row in rows
     ]
 
 
 def without_secrets(value: Json) -> Json:
-    """A definition for those who may run a flow but not edit it. Headers often hold credentials."""
+    """For those who may run a flow but not edit it. URLs, headers and constants often hold credentials."""
     if isinstance(value, list):
         return [without_secrets(item) for item in value]
     if not isinstance(value, dict):
         return value
     shown: JsonObject = {key: without_secrets(item) for key, item in value.items()}
-    if "signingSecret" in shown:
-        shown["signingSecret"] = HIDDEN
+    shown |= dict.fromkeys(shown.keys() & {"secret", "signingSecret"}, HIDDEN)
+    if shown.get("isInput") is False and "defaultValue" in shown:
+        shown["defaultValue"] = HIDDEN
+    if "url" in shown:
+        shown["url"] = HIDDEN
     if isinstance(shown.get("headers"), dict):
         shown["headers"] = dict.fromkeys(shown["headers"], HIDDEN)
     return shown

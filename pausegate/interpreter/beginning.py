@@ -29,7 +29,11 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
 def begin(run: Draft, trigger: Trigger) -> None:
     flow, subject = run.flow, trigger.subject
     supplied = [name for name in flow.input_names if name in trigger.params]
-    run.begin(Origin(trigger.run_id, trigger.user, supplied, subject and subject.object_name, trigger.error))
+    run.begin(
+        Origin(
+            trigger.run_id, trigger.user, supplied, subject.object_name if subject else None, trigger.error
+        )
+    )
     for variable in flow.variables:
         if variable.name in supplied:
             run.bind(variable.name, trigger.params[variable.name])
@@ -55,7 +59,12 @@ def _bind_record(run: Draft, record: JsonObject) -> None:
     run.bind("$record", record)
     for name, value in record.items():
         # A dotted field could pose as a node's output. It stays reachable under `record`.
-        if name not in run.variables and "." not in name and not name.startswith("$") and len(name) <= MAX_NAME_LENGTH:
+        if (
+            name not in run.variables
+            and "." not in name
+            and not name.startswith("$")
+            and len(name) <= MAX_NAME_LENGTH
+        ):
             run.bind(name, value)
             run.progress.computed.add(name)
 

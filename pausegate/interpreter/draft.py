@@ -9,6 +9,7 @@ import msgspec
 
 from pausegate.interpreter.expressions import Scope, holds
 from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.graph import Edge
 from pausegate.interpreter.messages import Ask, Close, Effect, Ending, drains
 from pausegate.interpreter.state import (
     FORMAT,
@@ -62,7 +63,9 @@ class Draft:
     def __init__(self, flow: Flow, state: RunState, now: datetime) -> None:
         self.flow = flow
         self.now = now
-        self._sections = {name: Section(state.get(name, {})) for name in ("run", "variables", "awaiting", "kept")}
+        self._sections = {
+            name: Section(state.get(name, {})) for name in ("run", "variables", "awaiting", "kept")
+        }
         self._awaiting, self.kept = self._sections["awaiting"], self._sections["kept"]
         self.variables = dict(state.get("variables", {}))
         self.effects: list[Effect] = []
@@ -97,6 +100,11 @@ class Draft:
         # Else a resume could raise an amount after the small one had chosen the way round an approval.
         if self.flow.may_need_approval:
             self.progress.pinned.update(self.variables, self.flow.input_names)
+
+    def pass_over(self, edges: Iterable[Edge]) -> None:
+        """Note that these edges are not taken."""
+        if any(map(self.flow.alone_leads_to_approval, edges)):
+            self.progress.waived.update(self.from_outside())
 
     def from_outside(self) -> list[str]:
         """The variables that callers or the run's record supplied."""

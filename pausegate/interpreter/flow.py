@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from pausegate.interpreter.graph import Block, Edge, Edges, Node, Nodes
+from pausegate.interpreter.nodes import Http, Start
 from pausegate.interpreter.retry import ErrorHandling
-from pausegate.interpreter.nodes import Start
 from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict, VariableName
 from pausegate.interpreter.values import decode
 
@@ -60,6 +60,7 @@ class Flow(Strict):
     advice = {
         "trigger": "the trigger goes in the start node's config",
         "schedule": "it goes in the start node's config",
+        "requiredPermissions": "Pausegate has no permission sets; test `current_user` in the start condition",
         "steps": "write 'nodes' and 'edges'",
     }
 
@@ -98,6 +99,42 @@ class Flow(Strict):
     @cached_property
     def may_need_approval(self) -> bool:
         return any(node.may_need_approval for node in self.nodes_by_id.values())
+
+    @cached_property
+    def constants(self) -> frozenset[str]:
+        """The author's own values, such as a limit or a base URL, in a flow where they could matter."""
+        if not (self.may_need_approval or any(isinstance(node, Http) for node in self.nodes_by_id.values())):
+            return frozenset()
+        return frozenset(each.name for each in self.variables if each.has_default and not each.is_input)
+
+    def alone_leads_to_approval(self, edge: Edge) -> bool:
+        """Whether a run that takes another edge from the same node can miss an approval."""
+        if not self.may_need_approval:
+            return False
+        ahead = self._approvals_ahead
+        others = [
+            other for other in self.edges_from[edge.source] if other is not edge and other.type != "fault"
+        ]
+        return bool(ahead[edge.target]) and not (
+            others and all(ahead[edge.target] <= ahead[other.target] for other in others)
+        )
+
+    @cached_property
+    def _approvals_ahead(self) -> dict[str, set[str]]:
+        """For each node, the approvals that can be reached from it."""
+        before = defaultdict(list)
+        for node in self.nodes_by_id.values():
+            following = [edge.target for edge in self.edges_from[node.id]]
+            for target in [*following, *(region.entry for region in node.regions())]:
+                before[target].append(node.id)
+        ahead: dict[str, set[str]] = defaultdict(set)
+        for approval in (node.id for node in self.nodes_by_id.values() if node.may_need_approval):
+            unvisited = [approval]
+            while unvisited:
+                if approval not in ahead[node_id := unvisited.pop()]:
+                    ahead[node_id].add(approval)
+                    unvisited += before[node_id]
+        return ahead
 
 
 @lru_cache(maxsize=512)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, cast
 
 from pydantic import (
@@ -11,15 +11,24 @@ from pydantic import (
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
     TypeAdapter,
-    ValidationInfo,
     field_serializer,
 )
 from pydantic.json_schema import CoreRef, GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
-from pausegate.interpreter.messages import Ask, Event
 from pausegate.interpreter.failures import Failure, NodeFailure
-from pausegate.interpreter.schema import TEXT_SCHEMA, Cel, Fault, Milliseconds, Name, Number, Strict, reject, suggest
+from pausegate.interpreter.messages import Ask, Event
+from pausegate.interpreter.schema import (
+    TEXT_SCHEMA,
+    Cel,
+    Fault,
+    Milliseconds,
+    Name,
+    Number,
+    Strict,
+    reject,
+    suggest,
+)
 from pausegate.interpreter.values import Json, JsonObject, Path
 
 if TYPE_CHECKING:
@@ -155,7 +164,8 @@ class _OfRegisteredType:
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.with_info_plain_validator_function(
-            lambda data, info: read_node(data, info.context), serialization=core_schema.plain_serializer_function_ser_schema(Node.as_json)
+            lambda data, info: read_node(data, info.context),
+            serialization=core_schema.plain_serializer_function_ser_schema(Node.as_json),
         )
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> JsonSchemaValue:

@@ -10,7 +10,7 @@ from pausegate.interpreter.graph import Done, Edge
 from pausegate.interpreter.messages import Event
 from pausegate.interpreter.routing import is_open
 from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, suggest
-from pausegate.interpreter.values import Json, JsonObject, content_hash
+from pausegate.interpreter.values import Json, JsonObject, is_same
 from pausegate.interpreter.visit import Visit
 
 MAX_NAMES = 200
@@ -50,7 +50,7 @@ def forbidden_writes(visit: Visit, resume: Resume) -> Iterator[Fault]:
         if problem := problem or (None if name in accepted else _protected(visit, name, value)):
             yield Fault(("inputs", name), problem)
     for key, value in resume.output.items():
-        if problem := _DOTTED if "." in key else _changes_approved(visit, f"{visit.node.id}.{key}", value):
+        if problem := _output_problem(visit, key, value):
             yield Fault(("output", key), problem)
     labels = {edge.label for edge in visit.node.resumable_edges(visit) if edge.label}
     if resume.branch_label is not None and resume.branch_label not in labels:
@@ -58,9 +58,17 @@ def forbidden_writes(visit: Visit, resume: Resume) -> Iterator[Fault]:
         yield Fault(("branchLabel",), f"no edge that a resume may follow has this label; {advice}")
 
 
+def _output_problem(visit: Visit, key: str, value: Json) -> str | None:
+    if "." in key:
+        return _DOTTED
+    if visit.node.id in visit.run.variables:
+        return f"it would be read as a field of the variable '{visit.node.id}'"
+    return _changes_approved(visit, f"{visit.node.id}.{key}", value)
+
+
 def _changes(visit: Visit, name: str, value: Json) -> bool:
     variables = visit.run.variables
-    return name not in variables or content_hash(variables[name]) != content_hash(value)
+    return name not in variables or not is_same(variables[name], value)
 
 
 def _changes_approved(visit: Visit, name: str, value: Json) -> str | None:
@@ -70,6 +78,12 @@ def _changes_approved(visit: Visit, name: str, value: Json) -> str | None:
     is_approved = name in (progress.approved or ()) and progress.outside.get(name) != visit.node.id
     if (is_under_review or is_approved) and _changes(visit, name, value):
         return "this value was put before an approver and cannot change"
+    if (
+        name in progress.waived
+        and progress.outside.get(name) != visit.node.id
+        and _changes(visit, name, value)
+    ):
+        return "with this value the run went round an approval, so it cannot change"
     return None
 
 
@@ -84,10 +98,14 @@ def _protected(visit: Visit, name: str, value: Json) -> str | None:
     advice = "a resume may write it only where the screen's fields or the wait's inputSchema name it"
     if name in progress.computed:
         return f"a node computed this variable; {advice}"
+    if not _changes(visit, name, value):
+        return None
+    if name in flow.constants:
+        return f"this variable is not an input, and may steer a call or an approval; {advice}"
     if name in progress.pinned and progress.outside.get(name) != visit.node.id:
-        return (
-            f"the run has already acted on this variable; {advice}" if _changes(visit, name, value) else None
-        )
+        return f"the run has already acted on this variable; {advice}"
+    if progress.approved is not None or progress.under_review:
+        return f"no approver has seen this value; {advice}"
     return None
 
 
@@ -102,7 +120,9 @@ def apply_resume(visit: Visit, event: Event) -> Done:
         run.bind(name, value)
         run.progress.outside[name] = visit.node.id
     edges = visit.node.resumable_edges(visit)
-    return Done(edges=edges if resume.branch_label is None else _chosen_edges(visit, edges, resume.branch_label))
+    return Done(
+        edges=edges if resume.branch_label is None else _chosen_edges(visit, edges, resume.branch_label)
+    )
 
 
 def _chosen_edges(visit: Visit, edges: list[Edge], label: str) -> list[Edge]:

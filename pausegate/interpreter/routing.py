@@ -51,12 +51,12 @@ def choose(run: "Draft", fork: Fork) -> None:
         if is_true:
             fork.matched = True
             return _follow(run, fork, [edge])
-        log_skipped(run, fork, edge)
+        _skip(run, fork, edge)
     defaults, fork.defaults = [edges[edge_id] for edge_id in fork.defaults], []
     if defaults and not fork.matched:
         return _follow(run, fork, defaults)
     for edge in defaults:
-        log_skipped(run, fork, edge)
+        _skip(run, fork, edge)
     return _replace(run, fork, [edges[edge_id] for edge_id in fork.plain])
 
 
@@ -80,6 +80,13 @@ def answer_waiting_forks(run: "Draft", at: At) -> None:
                 if edge_id not in fork.answers:
                     with suppress(NodeFailure):  # it may read what the pause is about to supply
                         fork.answers[edge_id] = is_open(run, edges[edge_id])
+            untrue = [edge_id for edge_id, is_true in fork.answers.items() if not is_true]
+            run.pass_over(edges[edge_id] for edge_id in [*untrue, *fork.defaults])
+
+
+def _skip(run: "Draft", fork: Fork, edge: Edge) -> None:
+    log_skipped(run, fork, edge)
+    run.pass_over([edge])
 
 
 def _edges_by_id(run: "Draft", fork: Fork) -> dict[str, Edge]:

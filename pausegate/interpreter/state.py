@@ -16,8 +16,8 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-from pausegate.interpreter.messages import Ask
 from pausegate.interpreter.failures import Failure
+from pausegate.interpreter.messages import Ask
 from pausegate.interpreter.values import JsonObject
 
 FORMAT = 1
@@ -107,5 +107,7 @@ class Progress(Struct, omit_defaults=True):
     under_review: dict[str, list[str]] = {}
     # The variables that approvals have passed. None until one has.
     approved: set[str] | None = None
+    # The variables that the run had when it went round an approval.
+    waived: set[str] = set()
     retries: int = 0
     has_paused: bool = False

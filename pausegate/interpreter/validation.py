@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
-from operator import getitem
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from operator import getitem
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -47,7 +47,7 @@ def _graphs(graph: JsonObject, path: Path = ()) -> Iterator[tuple[Path, JsonObje
     for index, node in _objects(graph, "nodes", MAX_NODES).items():
         kind, config = NODE_TYPES.get(str(node.get("type")), Node), node.get("config")
         for inner in kind.region_paths(config) if isinstance(config, dict) else ():
-            region: Json = reduce(getitem, inner, config)
+            region: Json = reduce(getitem, inner, cast(Any, config))
             if isinstance(region, dict):
                 yield from _graphs(region, (*path, "nodes", index, "config", *inner))
 
@@ -95,7 +95,9 @@ def _graph_faults(graph: JsonObject, is_region: bool) -> Iterator[Fault]:
     for index, data in edges.items():
         edge = _outline(data)
         if edge and types:
-            yield from (fault.below("edges", index) for fault in _edge_faults(edge, types, outgoing[edge.source]))
+            yield from (
+                fault.below("edges", index) for fault in _edge_faults(edge, types, outgoing[edge.source])
+            )
             outgoing[edge.source].append(edge)
     yield from _cycle_faults(outgoing)
     if is_region and types:

@@ -22,6 +22,7 @@ LARGEST_EXACT_INTEGER = 2**53 - 1
 T = TypeVar("T")
 
 encode = msgspec.json.Encoder(decimal_format="number").encode
+_encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
@@ -86,6 +87,20 @@ def check(value: Json, path: Path = ()) -> None:
 
 def is_number(value: Json) -> bool:
     return isinstance(value, int | Decimal) and not isinstance(value, bool)
+
+
+def is_same(one: Json, other: Json) -> bool:
+    """Equal as JSON: 1 is 1.0, but is not true."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(is_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def fingerprint(value: Json) -> str:
+    """A fast hash that ignores the order of keys. What others have to check takes `content_hash`."""
+    return hashlib.sha256(_encode_sorted(value)).hexdigest()
 
 
 def content_hash(value: Json) -> str:

@@ -1,6 +1,6 @@
 """What flows and the API ask of a record store."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -52,6 +52,10 @@ class Query:
     offset: int = 0
 
 
+# Called with the object and the ids that a write has locked, before it changes any. It may refuse.
+Guard = Callable[[str, Sequence[str]], Awaitable[None]]
+
+
 class RecordStore(Protocol):
     """Works in the caller's transaction and never commits.
 
@@ -69,15 +73,34 @@ class RecordStore(Protocol):
     ) -> Change: ...
 
     async def update(
-        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject, fields: JsonObject
+        self,
+        sql: AsyncConnection,
+        actor: Actor,
+        object_name: str,
+        where: JsonObject,
+        fields: JsonObject,
+        guard: Guard | None = None,
     ) -> list[Change]:
         """Merge `fields` into every match. The filter holds at the moment of writing, so it can guard one."""
 
     async def delete(
-        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject
+        self,
+        sql: AsyncConnection,
+        actor: Actor,
+        object_name: str,
+        where: JsonObject,
+        guard: Guard | None = None,
     ) -> list[Change]: ...
 
     async def with_declared_fields(
         self, sql: AsyncConnection, object_name: str, record: JsonObject
     ) -> JsonObject:
         """The record, with null for each declared field that it lacks."""
+
+    async def expanded(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, record: JsonObject, lookups: Sequence[str]
+    ) -> JsonObject:
+        """The record, with each of these fields holding the record that it names, or null."""
+
+    async def hold(self, sql: AsyncConnection, object_name: str, record_id: str) -> JsonObject | None:
+        """The record as it is now. Nobody else can change it until the transaction ends."""

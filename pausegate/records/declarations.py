@@ -34,14 +34,17 @@ def _field_name(name: str) -> str:
 
 Grantee = Annotated[str, AfterValidator(_grantee)]
 FieldName = Annotated[str, AfterValidator(_field_name)]
+ObjectName = Annotated[str, Field(pattern=f"^{OBJECT_NAME.pattern}$")]
 
 
 class Declaration(Strict):
-    name: Annotated[str, Field(pattern=f"^{OBJECT_NAME.pattern}$")]
+    name: ObjectName
     read: list[Grantee] = Field(default_factory=list)
     write: list[Grantee] = Field(default_factory=list)
     fields: list[FieldName] | None = None
     unique: list[FieldName] = Field(default_factory=list)
+    # Fields that hold the id of a record, each with that record's object.
+    lookups: dict[FieldName, ObjectName] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

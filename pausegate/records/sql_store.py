@@ -1,6 +1,7 @@
 """The built-in record store."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -12,7 +13,7 @@ from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.records import rows
 from pausegate.records.access import Shape, admit
 from pausegate.records.checks import check_query, checked_fields, checked_filter
-from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Query
+from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Guard, Query
 from pausegate.records.selection import Selection, ordering
 from pausegate.store.tables import objects, records
 
@@ -57,11 +58,19 @@ class SqlRecordStore:
     # An update or delete shows its caller the whole record, so it takes the right to read as well.
 
     async def update(
-        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject, fields: JsonObject
+        self,
+        sql: AsyncConnection,
+        actor: Actor,
+        object_name: str,
+        where: JsonObject,
+        fields: JsonObject,
+        guard: Guard | None = None,
     ) -> list[Change]:
         shape = await admit(sql, actor, object_name, "write", "read", open_objects=self.open_objects)
         given = checked_fields(shape, fields)
         before = await _lock(sql, _selection(sql, shape, where))
+        if guard and before:
+            await guard(object_name, [record["id"] for record in before.values()])
         record_id = given.pop("id", None)
         if record_id and any(record["id"] != record_id for record in before.values()):
             raise ValidationFailed("A record's id cannot be changed")
@@ -71,19 +80,46 @@ class SqlRecordStore:
         return [Change(object_name, "update", after[serial], before[serial]) for serial in before]
 
     async def delete(
-        self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject
+        self,
+        sql: AsyncConnection,
+        actor: Actor,
+        object_name: str,
+        where: JsonObject,
+        guard: Guard | None = None,
     ) -> list[Change]:
         shape = await admit(sql, actor, object_name, "write", "read", open_objects=self.open_objects)
         removed = await _lock(sql, _selection(sql, shape, where))
+        if guard and removed:
+            await guard(object_name, [record["id"] for record in removed.values()])
         await rows.delete_records(sql, list(removed))
         return [Change(object_name, "delete", record, record) for record in removed.values()]
 
     async def with_declared_fields(
         self, sql: AsyncConnection, object_name: str, record: JsonObject
     ) -> JsonObject:
-        declaration = await sql.scalar(select(objects.c.declaration).where(objects.c.name == object_name))
-        declared = Shape.of(object_name, declaration).fields if declaration else None
-        return record | {name: None for name in declared or () if name not in record}
+        declared = (await _declaration(sql, object_name)).get("fields", ())
+        return record | {name: None for name in declared if name not in record}
+
+    async def expanded(
+        self, sql: AsyncConnection, actor: Actor, object_name: str, record: JsonObject, lookups: Sequence[str]
+    ) -> JsonObject:
+        targets = (await _declaration(sql, object_name)).get("lookups", {})
+        for field in lookups:
+            if field not in targets:
+                raise ValidationFailed(f"'{field}' is not among the declared lookups of '{object_name}'")
+            if isinstance(target_id := record.get(field), str):
+                found = await self.find(sql, actor, targets[field], Query({"id": target_id}, limit=1))
+                record = record | {field: next(iter(found), None)}
+        return record
+
+    async def hold(self, sql: AsyncConnection, object_name: str, record_id: str) -> JsonObject | None:
+        query = select(records.c.body).filter_by(object=object_name, id=record_id)
+        body = await sql.scalar(query.with_for_update())
+        return None if body is None else decode(body)
+
+
+async def _declaration(sql: AsyncConnection, object_name: str) -> JsonObject:
+    return await sql.scalar(select(objects.c.declaration).where(objects.c.name == object_name)) or {}
 
 
 def _now() -> str:

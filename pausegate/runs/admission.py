@@ -35,7 +35,9 @@ def require_live(run: Run) -> None:
 async def only_one(sql: AsyncConnection, candidates: list[Pause]) -> Pause:
     if len(candidates) > 1:
         listed = [entry.as_json() for entry in await waiting(sql, candidates)]
-        raise AmbiguousPause("Several pauses are open: resume one by pauseId, nodeId or signal", pauses=listed)
+        raise AmbiguousPause(
+            "Several pauses are open: resume one by pauseId, nodeId or signal", pauses=listed
+        )
     return candidates[0]
 
 

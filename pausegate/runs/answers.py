@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 
 from pausegate.errors import IdempotencyKeyReused, PausegateError, StoreUnavailable
-from pausegate.interpreter.values import Json, content_hash
+from pausegate.interpreter.values import Json, fingerprint
 from pausegate.runs.context import Context, Transaction
 from pausegate.runs.courier import Delivery
 from pausegate.runs.inbox import RequestKey
@@ -35,7 +35,7 @@ class Ticket:
 
 
 def request_key(key: str | None, scope: list[str], body: Json) -> RequestKey | None:
-    return None if key is None else RequestKey(content_hash([*scope, key]), content_hash(body))
+    return None if key is None else RequestKey(fingerprint([*scope, key]), fingerprint(body))
 
 
 async def once(

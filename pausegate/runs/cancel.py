@@ -8,7 +8,9 @@ from pausegate.runs.lifecycle import end_run, settle
 from pausegate.runs.run import Run, RunStatus, of_flow
 
 
-async def cancel_paused(context: Context, caller: Caller, flow_name: str, run_id: str, reason: str | None) -> bool:
+async def cancel_paused(
+    context: Context, caller: Caller, flow_name: str, run_id: str, reason: str | None
+) -> bool:
     """False if the run is not paused, as when a resume or decision has claimed its pause first."""
     caller.require_admin("cancel a run")
     async with context.transaction() as tx:

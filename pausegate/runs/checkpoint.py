@@ -8,7 +8,6 @@ handed the whole state. Commands are derived from the rows that are outstanding,
 
 from msgspec import Raw
 
-from pausegate.dispatch.ledger import record_dispatch
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
 from pausegate.interpreter.messages import ALARMS, Event, EventKind
@@ -18,12 +17,12 @@ from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
 from pausegate.runs.cancel import cancel_run
 from pausegate.runs.context import Context, Transaction, now
-from pausegate.runs.signals import take_raw_signal
 from pausegate.runs.effects import carry_out
-from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes
 from pausegate.runs.lifecycle import Outstanding, end_run, settle
 from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.run import Run
+from pausegate.runs.signals import take_raw_signal
+from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes
 from pausegate.runs.turns import (
     DISPATCH,
     NOTHING,
@@ -90,7 +89,9 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
         return record
 
 
-async def _accept(context: Context, tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:
+async def _accept(
+    context: Context, tx: Transaction, run: Run, proposal: Proposal, events: list[Event]
+) -> None:
     if ended := [event.target for event in events if event.target.startswith("pause_")]:
         claimed = tables.pauses.c.id.in_(ended) & (tables.pauses.c.status == PauseStatus.CLAIMED)
         for pause_id, kind in await pauses.move(tx, PauseStatus.ENDED, claimed):

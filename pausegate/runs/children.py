@@ -27,7 +27,9 @@ async def start_child(tx: Transaction, parent: Run, ask: StartChild) -> None:
 
 async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None:
     if len(lineage.run_ids(parent.lineage)) > lineage.MAX_DEPTH:
-        return inbox.failure(ask.id, f"subflows are nested more than {lineage.MAX_DEPTH} deep", FailureKind.NESTING)
+        return inbox.failure(
+            ask.id, f"subflows are nested more than {lineage.MAX_DEPTH} deep", FailureKind.NESTING
+        )
     is_item = ask.index is not None
     child = await start_run(
         tx,

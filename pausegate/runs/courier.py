@@ -86,7 +86,9 @@ class Courier:
             id=run_id,
             task_queue=self._settings.task_queue,
             task_timeout=timedelta(seconds=self._settings.workflow_task_seconds),
-            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE if is_retry else WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE
+            if is_retry
+            else WorkflowIDReusePolicy.REJECT_DUPLICATE,
             start_signal=EVENT_SIGNAL if is_retry else None,
             start_signal_args=[as_payload(event, run_id)] if is_retry else [],
         )

@@ -36,7 +36,11 @@ class Which:
 
     def conditions(self, run: Run) -> list[ColumnElement[bool]]:
         columns = tables.pauses.c
-        named = [column == value for column, value in [(columns.id, self.pause_id), (columns.signal, self.signal)] if value]
+        named = [
+            column == value
+            for column, value in [(columns.id, self.pause_id), (columns.signal, self.signal)]
+            if value
+        ]
         if self.node_id:
             # The node that pauses, or the subflow or map above it.
             prefixes = [lineage.under_node(run.lineage, self.node_id, is_map) for is_map in (False, True)]
@@ -73,7 +77,9 @@ async def resume_run(
     return await next_rest(context, ticket)
 
 
-async def open_screen(context: Context, caller: Caller, flow_name: str, run_id: str, which: Which) -> ScreenView:
+async def open_screen(
+    context: Context, caller: Caller, flow_name: str, run_id: str, which: Which
+) -> ScreenView:
     async with context.database.snapshot() as sql:
         run = of_flow(await find_run(sql, run_id), flow_name, run_id)
         require_right(caller, run)

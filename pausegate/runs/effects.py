@@ -13,7 +13,7 @@ from pausegate.interpreter.messages import (
     RecordCall,
     StartChild,
 )
-from pausegate.notifications.notices import Notice
+from pausegate.notifications.notice import Notice
 from pausegate.runs import inbox, pauses
 from pausegate.runs.children import start_child
 from pausegate.runs.context import Context, Transaction

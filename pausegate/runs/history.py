@@ -12,12 +12,12 @@ from pausegate.directory.tokens import Caller
 from pausegate.dispatch.ledger import DispatchView, dispatches_of
 from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
+from pausegate.interpreter.messages import ALARMS
 from pausegate.interpreter.schema import Fault
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
-from pausegate.runs.pauses import PauseStatus, find_pauses, open_under
-from pausegate.interpreter.messages import ALARMS
 from pausegate.runs.inbox import RowStatus
+from pausegate.runs.pauses import PauseStatus, find_pauses, open_under
 from pausegate.runs.rest import Summary, Waiting, waiting
 from pausegate.runs.run import Run, RunStatus, find_run, of_flow
 from pausegate.store.tables import inbox, pauses, run_state, run_steps, runs
@@ -177,8 +177,12 @@ async def _variables(sql: AsyncConnection, run_ids: list[str]) -> dict[str, Json
 
 async def _held_signals(sql: AsyncConnection, run_id: str) -> list[HeldSignal] | None:
     """The latest that no wait has taken."""
-    query = select(inbox).where(inbox.c.run_id == run_id, inbox.c.status.in_([RowStatus.HELD, RowStatus.REFUSED]))
-    rows = (await sql.execute(query.order_by(inbox.c.created_at.desc()).limit(SIGNALS_SHOWN))).mappings().all()
+    query = select(inbox).where(
+        inbox.c.run_id == run_id, inbox.c.status.in_([RowStatus.HELD, RowStatus.REFUSED])
+    )
+    rows = (
+        (await sql.execute(query.order_by(inbox.c.created_at.desc()).limit(SIGNALS_SHOWN))).mappings().all()
+    )
     signals = [HeldSignal.model_validate(dict(row)) for row in reversed(rows)]
     for signal in signals:
         if signal.status == "held" and signal.expires_at <= timestamp(now()):

@@ -54,12 +54,19 @@ def new_event(kind: EventKind, target: str = "", data: JsonObject | None = None)
     return Event(new_id("evt"), kind, target, data or {})
 
 
-def failure(target: str, message: str, kind: FailureKind = FailureKind.ERROR, output: JsonObject | None = None) -> Event:
+def failure(
+    target: str, message: str, kind: FailureKind = FailureKind.ERROR, output: JsonObject | None = None
+) -> Event:
     return new_event(EventKind.FAILURE, target, plain(Failure(message, kind, output)))
 
 
 async def add_row(
-    tx: Transaction, run_id: str, event: Event, status: RowStatus, request_key: RequestKey | None, **columns: Any
+    tx: Transaction,
+    run_id: str,
+    event: Event,
+    status: RowStatus,
+    request_key: RequestKey | None,
+    **columns: Any,
 ) -> None:
     row = {
         "id": event.id,
@@ -103,12 +110,15 @@ async def pending(tx: Transaction, run_id: str) -> list[bytes]:
 
 
 async def consume(tx: Transaction, run_id: str, events: Sequence[Event], delivered: Collection[str]) -> bool:
-    """Consume all of `events` if each equals a pending row of this run, byte for byte; else none."""
+    """Consume all of `events` if each equals a pending row of this run; else none."""
     if not events:
         return True
     named = inbox.c.id.in_([event.id for event in events])
     query = select(inbox.c.event).where(named).filter_by(run_id=run_id, status=RowStatus.PENDING)
-    if sorted(await tx.sql.scalars(query)) != sorted(encode(event).decode() for event in events):
+    # Both sides are written anew, since reading changes how a few numbers are spelt: -0 becomes 0.
+    if sorted(map(_respelt, await tx.sql.scalars(query))) != sorted(
+        _respelt(encode(event)) for event in events
+    ):
         return False
     # A row that Temporal has not carried is still sent once: this checkpoint may come from a worker
     # that has lost its task, and the workflow must then wake to find that the run has moved.
@@ -116,6 +126,10 @@ async def consume(tx: Transaction, run_id: str, events: Sequence[Event], deliver
     deliver_at = case((inbox.c.id.in_(carried), null()), else_=inbox.c.deliver_at)
     await tx.sql.execute(update(inbox).where(named).values(status=RowStatus.CONSUMED, deliver_at=deliver_at))
     return True
+
+
+def _respelt(event: bytes | str) -> bytes:
+    return encode(decode_as(event, Event))
 
 
 async def discard_pending(tx: Transaction, run_id: str) -> None:
@@ -128,5 +142,7 @@ async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[Json
     """Give the run's rest to every caller that waits for it."""
     waiting = select(inbox.c.id).where(inbox.c.answer_from == run_id)
     if ids := (await tx.sql.scalars(waiting)).all():
-        await tx.sql.execute(update(inbox).where(inbox.c.id.in_(ids)).values(answer=await rest(), answer_from=None))
+        await tx.sql.execute(
+            update(inbox).where(inbox.c.id.in_(ids)).values(answer=await rest(), answer_from=None)
+        )
         tx.answered.add(run_id)

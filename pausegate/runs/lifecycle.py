@@ -48,7 +48,9 @@ async def end_run(tx: Transaction, run: Run, ending: Ending, by: str | None = No
 async def close_child(tx: Transaction, child: Run, by: str | None = None, *, is_abrupt: bool = False) -> None:
     """The caller settles the parent."""
     if not child.is_over and (is_abrupt or not child.ending):
-        await end_run(tx, child, Ending("cancelled", error="Closed with its parent", by_parent=not is_abrupt), by)
+        await end_run(
+            tx, child, Ending("cancelled", error="Closed with its parent", by_parent=not is_abrupt), by
+        )
         await _settle_own(tx, child)
 
 
@@ -120,8 +122,14 @@ def report_of(child: Run) -> Event:
         counts = {name: child.summary[name] for name in ("selected", "acted") if child.summary[name]}
         result = {"output": ending.output, "wasApproved": ending.was_approved, "counts": counts}
         return inbox.new_event(EventKind.RESULT, child.id, result)
-    kind = ending.cause if ending.cause in (FailureKind.NESTING, FailureKind.REFUSAL) else FailureKind.ERROR
+    kind: FailureKind = (
+        ending.cause if ending.cause in (FailureKind.NESTING, FailureKind.REFUSAL) else FailureKind.ERROR
+    )
     if _is_abrupt(child):
         kind = FailureKind.GUARD  # an operator's cancel is not for a fault edge or a retry to undo
-    said = ending.error if kind is FailureKind.NESTING else f"Flow '{child.flow_name}' {child.status}: {ending.error}"
+    said = (
+        ending.error
+        if kind is FailureKind.NESTING
+        else f"Flow '{child.flow_name}' {child.status}: {ending.error}"
+    )
     return inbox.failure(child.id, said or "", kind)

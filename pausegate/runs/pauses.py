@@ -51,7 +51,9 @@ class Pause:
     lineage: str
 
 
-async def find_pauses(sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Pause]:
+async def find_pauses(
+    sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Pause]:
     query = select(pauses, runs.c.flow_name, runs.c.lineage).join(runs, runs.c.id == pauses.c.run_id)
     rows = await sql.execute(query.where(*conditions).order_by(pauses.c.opened_at).limit(limit))
     return [Pause(**row) for row in rows.mappings()]
@@ -94,8 +96,10 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
     }
     place = {"id": pause.id, "run_id": run.id, "root_id": run.root_id, "node_id": pause.node_id}
     row = place | {"node_type": pause.node_type, "kind": pause.kind, "signal": pause.signal} | opened
-    reopen = insert(tx.sql, pauses).values(row).on_conflict_do_update(
-        index_elements=[pauses.c.id], set_=opened, where=pauses.c.outcome_id.is_(None)
+    reopen = (
+        insert(tx.sql, pauses)
+        .values(row)
+        .on_conflict_do_update(index_elements=[pauses.c.id], set_=opened, where=pauses.c.outcome_id.is_(None))
     )
     if (await tx.sql.execute(reopen)).rowcount:
         return True
@@ -104,7 +108,9 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
     return False
 
 
-async def claim(tx: Transaction, run: Run, event: Event, by: str | None, waiter: Waiter | None = None) -> bool:
+async def claim(
+    tx: Transaction, run: Run, event: Event, by: str | None, waiter: Waiter | None = None
+) -> bool:
     """End the pause that `event` targets and post the event. False if something else ended it first."""
     outcome_id = None if event.kind is EventKind.TIMER else event.id
     still_open = update(pauses).filter_by(id=event.target, run_id=run.id, status=PauseStatus.OPEN)
@@ -117,7 +123,9 @@ async def claim(tx: Transaction, run: Run, event: Event, by: str | None, waiter:
     return True
 
 
-async def move(tx: Transaction, status: PauseStatus, *conditions: ColumnElement[bool]) -> list[tuple[str, str]]:
+async def move(
+    tx: Transaction, status: PauseStatus, *conditions: ColumnElement[bool]
+) -> list[tuple[str, str]]:
     """Returns the id and kind of each pause that moved."""
     moved = update(pauses).where(*conditions).values(status=status).returning(pauses.c.id, pauses.c.kind)
     return [(row.id, row.kind) for row in await tx.sql.execute(moved)]

@@ -19,18 +19,22 @@ from pausegate.store.tables import pauses, runs
 async def revive(tx: Transaction, run: Run, waiter: Waiter | None = None) -> str:
     """Go on from the stored state, asking again for all that it awaited. Returns the event's id."""
     if run.business_key is not None and run.is_over:
-        same_key = select(runs.c.id).filter_by(flow_name=run.flow_name, business_key=run.business_key, completed_at=None)
+        same_key = select(runs.c.id).filter_by(
+            flow_name=run.flow_name, business_key=run.business_key, completed_at=None
+        )
         if other := await tx.sql.scalar(same_key):
             raise BusinessKeyInUse(f"Run '{other}' now has the business key '{run.business_key}'")
     await inbox.discard_pending(tx, run.id)
     run.status, run.ending, run.completed_at = RunStatus.RUNNING, None, None
     start = await inbox.find_event(tx, start_event_id(run.id))
-    event = inbox.new_event(EventKind.RETRY, data=start and start.data)
+    event = inbox.new_event(EventKind.RETRY, data=start.data if start else None)
     await inbox.post(tx, run.id, event, waiter)
     return event.id
 
 
-async def restore_suspension(context: Context, caller: Caller, flow_name: str, run_id: str, reason: str | None) -> None:
+async def restore_suspension(
+    context: Context, caller: Caller, flow_name: str, run_id: str, reason: str | None
+) -> None:
     """Wind a failed run back to the pause that ended last.
 
     A wait or screen opens again. An approval keeps its decision, and a write that succeeded since then
@@ -52,4 +56,8 @@ async def restore_suspension(context: Context, caller: Caller, flow_name: str, r
 def _why_not(run: Run) -> str:
     if run.status != RunStatus.FAILED:
         return f"Only a failed run can be restored; this one is {run.status}"
-    return "A child run goes on only with its parent" if run.parent_id else "The run failed before any pause had ended"
+    return (
+        "A child run goes on only with its parent"
+        if run.parent_id
+        else "The run failed before any pause had ended"
+    )

@@ -88,9 +88,16 @@ class Rest(View):
 
 
 async def rest_of(sql: AsyncConnection, run: Run) -> Rest:
-    reached = {"run_id": run.id, "flow_name": run.flow_name, "status": run.status, "duration_ms": run.milliseconds_until(now())}
+    reached = {
+        "run_id": run.id,
+        "flow_name": run.flow_name,
+        "status": run.status,
+        "duration_ms": run.milliseconds_until(now()),
+    }
     if run.is_over:
-        return Rest.model_validate({**(run.ending or {}), **reached, "summary": run.summary, "repairable": run.is_restorable})
+        return Rest.model_validate(
+            {**(run.ending or {}), **reached, "summary": run.summary, "repairable": run.is_restorable}
+        )
     open_pauses = await open_under(sql, run)
     screen = next((screen_of(pause) for pause in open_pauses if shows_screen(run, pause)), None)
     return Rest.model_validate({**reached, "screen": screen, "waiting_for": await waiting(sql, open_pauses)})

@@ -46,7 +46,12 @@ class Addressee:
 
 
 async def send_signal(
-    context: Context, caller: Caller, name: str, to: Addressee, resume: Resume, idempotency_key: str | None = None
+    context: Context,
+    caller: Caller,
+    name: str,
+    to: Addressee,
+    resume: Resume,
+    idempotency_key: str | None = None,
 ) -> Rest:
     key = request_key(idempotency_key, ["signal", caller.id, name], [vars(to), plain(resume)])
 
@@ -93,7 +98,13 @@ async def take_held_signal(tx: Transaction, run: Run, pause: OpenPause) -> None:
 
 
 async def _deliver(
-    context: Context, tx: Transaction, run: Run, name: str, event: Event, by: str | None, waiter: Waiter | None
+    context: Context,
+    tx: Transaction,
+    run: Run,
+    name: str,
+    event: Event,
+    by: str | None,
+    waiter: Waiter | None,
 ) -> None:
     resume = msgspec.convert(event.data, Resume)
     if waits := await pauses.open_under(tx.sql, run, tables.pauses.c.signal == name):
@@ -104,13 +115,21 @@ async def _deliver(
         return
 
     await _check_early(tx.sql, run, name, resume)
-    held = select(func.count()).where(_rows.run_id == run.id, _rows.status == RowStatus.HELD, _rows.expires_at > now())
+    held = select(func.count()).where(
+        _rows.run_id == run.id, _rows.status == RowStatus.HELD, _rows.expires_at > now()
+    )
     if (await tx.sql.execute(held)).scalar_one() >= MAX_HELD:
         raise TooManySignals(f"Run '{run.id}' already holds {MAX_HELD} signals")
     expires_at = now() + timedelta(hours=context.settings.signal_hold_hours)
-    answer = Rest(run_id=run.id, flow_name=run.flow_name, status=RunStatus(run.status), duration_ms=0, held_until=expires_at).as_json()
+    answer = Rest(
+        run_id=run.id,
+        flow_name=run.flow_name,
+        status=RunStatus(run.status),
+        duration_ms=0,
+        held_until=expires_at,
+    ).as_json()
     columns = {"signal": name, "sent_by": by, "expires_at": expires_at, "answer": answer}
-    await inbox.add_row(tx, run.id, event, RowStatus.HELD, waiter and waiter.request_key, **columns)
+    await inbox.add_row(tx, run.id, event, RowStatus.HELD, waiter.request_key if waiter else None, **columns)
 
 
 async def _check_early(sql: AsyncConnection, run: Run, name: str, resume: Resume) -> None:

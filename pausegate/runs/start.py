@@ -50,11 +50,15 @@ async def trigger_flow(
             published = await catalog.current(tx.sql, flow_name)
             flow = published.flow
             if flow.run_as == "system" and flow.starts_by_itself and not caller.is_granted(flow_name):
-                raise PermissionDenied(f"Flow '{flow_name}' runs as the system; only an admin may start it by hand")
+                raise PermissionDenied(
+                    f"Flow '{flow_name}' runs as the system; only an admin may start it by hand"
+                )
             trigger = Trigger(new_id("run"), params, caller.as_user())
             waiter = Waiter(trigger.run_id, key)
-            run = await start_run(tx, published, trigger, {"type": "manual"}, business_key=business_key, waiter=waiter)
-        return run and Ticket.after(tx, run, start_event_id(run.id))
+            run = await start_run(
+                tx, published, trigger, {"type": "manual"}, business_key=business_key, waiter=waiter
+            )
+        return Ticket.after(tx, run, start_event_id(run.id)) if run else None
 
     ticket = await once(context, key, attempt)
     return None if ticket is None else await next_rest(context, ticket)

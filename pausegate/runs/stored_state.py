@@ -19,7 +19,9 @@ _rows = run_state.c
 
 
 async def load_state(sql: AsyncConnection, run_id: str, sections: Collection[str] = ()) -> RunState:
-    query = select(_rows.section, _rows.key, _rows.value).where(_rows.run_id == run_id, _rows.value.is_not(None))
+    query = select(_rows.section, _rows.key, _rows.value).where(
+        _rows.run_id == run_id, _rows.value.is_not(None)
+    )
     state: RunState = {}
     for row in await sql.execute(query.where(_rows.section.in_(sections)) if sections else query):
         state.setdefault(row.section, {})[row.key] = decode(row.value)
@@ -46,7 +48,9 @@ async def save_changes(sql: AsyncConnection, run: Run, changes: Changes) -> None
     )
     if dropped:
         # An entry that came and went since the last pause has nothing to go back to.
-        fleeting = delete(run_state).filter_by(run_id=run.id, section=bindparam("in"), key=bindparam("named"), earlier=None)
+        fleeting = delete(run_state).filter_by(
+            run_id=run.id, section=bindparam("in"), key=bindparam("named"), earlier=None
+        )
         await sql.execute(fleeting, [{"in": section, "named": key} for section, key in dropped])
 
 

@@ -27,7 +27,11 @@ def workflow_runner() -> SandboxedWorkflowRunner:
 
 
 async def work(
-    context: Context, temporal_address: str | None, functions: Functions, polling: asyncio.Event, stop: asyncio.Event
+    context: Context,
+    temporal_address: str | None,
+    functions: Functions,
+    polling: asyncio.Event,
+    stop: asyncio.Event,
 ) -> None:
     """Waits for Temporal if it is not up yet. On `stop`, lets the writes in flight finish."""
     client = await _connect(context, temporal_address, stop)

@@ -6,10 +6,10 @@ from pydantic import Field
 from pausegate.interpreter.expressions import is_constant
 from pausegate.interpreter.failures import Refusal
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Ask, Event, OpenPause, PauseKind
+from pausegate.interpreter.messages import Ask, Event, PauseKind
 from pausegate.interpreter.nodes.loop import Loop
 from pausegate.interpreter.schema import Fault, Name, Strict, suggest
-from pausegate.interpreter.values import content_hash
+from pausegate.interpreter.values import fingerprint
 from pausegate.interpreter.visit import Visit
 
 LABELS = ("approve", "reject")
@@ -39,10 +39,12 @@ class Approval(Node):
 
     def enter(self, visit: Visit) -> None:
         run = visit.run
-        items = [block.node.config.iterator_variable for block in visit.blocks() if isinstance(block.node, Loop)]
-        snapshot = {name: run.variables[name] for name in [*run.progress.outside, *items]}
-        detail = {"snapshot": snapshot, "record": run.variables.get("$record")}
-        pause_id = visit.pause(PauseKind.APPROVAL, detail=detail, about=content_hash(snapshot))
+        items = [
+            block.node.config.iterator_variable for block in visit.blocks() if isinstance(block.node, Loop)
+        ]
+        inputs = {name: run.variables[name] for name in [*run.progress.outside, *items]}
+        detail = {"inputs": inputs, "object": run.origin.object_name, "record": run.variables.get("$record")}
+        pause_id = visit.pause(PauseKind.APPROVAL, detail=detail, about=fingerprint(inputs))
         run.pin()
         run.progress.under_review[pause_id] = visit.memory["names"] = run.from_outside()
 

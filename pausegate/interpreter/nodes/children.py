@@ -23,7 +23,9 @@ class ChildConfig(Strict):
             subject = Subject(run.variables["$record"], run.origin.object_name)
         params, is_approved = visit.object("input", self.input), run.progress.approved is not None
         run.pin()
-        visit.ask(StartChild(f"run_{visit.digest(index)}", visit.node.id, name, params, subject, index, is_approved))
+        visit.ask(
+            StartChild(f"run_{visit.digest(index)}", visit.node.id, name, params, subject, index, is_approved)
+        )
 
 
 def output_of(visit: Visit, event: Event) -> Json:

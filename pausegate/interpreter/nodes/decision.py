@@ -32,7 +32,9 @@ class Decision(Node):
             return Done()
         conditions = self.config.conditions
         label = next((branch.label for branch in conditions if visit.run.test(branch.expression)), "default")
-        return Done(edges=visit.labelled(label) or [edge for edge in visit.edges() if edge.is_default])
+        chosen = visit.labelled(label) or [edge for edge in visit.edges() if edge.is_default]
+        visit.run.pass_over(edge for edge in visit.edges() if edge not in chosen)
+        return Done(edges=chosen)
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         labels = {edge.label for edge in edges if edge.label}

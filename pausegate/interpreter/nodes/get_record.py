@@ -24,10 +24,16 @@ class GetRecord(Node):
     def enter(self, visit: Visit) -> None:
         config = self.config
         name, where = config.named_object(visit), config.where(visit)
-        visit.ask(RecordCall(f"rec_{visit.digest()}", self.id, "get", name, where, {}, config.fields, config.limit))
+        visit.ask(
+            RecordCall(f"rec_{visit.digest()}", self.id, "get", name, where, {}, config.fields, config.limit)
+        )
 
     def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         found = event.data["result"]
         visit.assign(self.config.output_variable, found)
-        outputs = {"records": found} if isinstance(found, list) else {"record": found, "id": found and found.get("id")}
+        outputs = (
+            {"records": found}
+            if isinstance(found, list)
+            else {"record": found, "id": found and found.get("id")}
+        )
         return Done(outputs, counts={"selected": event.data["count"]})

@@ -71,7 +71,8 @@ class Http(Node):
             headers[KEY_HEADER] = key
         limits = [limit for limit in (config.timeout_ms, self.timeout_ms) if limit] or [DEFAULT_TIMEOUT_MS]
         request = HttpRequest(
-            config.method, url, headers, body.decode() or None, min(*limits, MAX_TIMEOUT_MS), config.durable)
+            config.method, url, headers, body.decode() or None, min(*limits, MAX_TIMEOUT_MS), config.durable
+        )
         visit.ask(Dispatch(f"dsp_{digest}", self.id, key, request))
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:

@@ -3,8 +3,8 @@ from typing import Literal
 
 from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
-from pausegate.interpreter.graph import Done, Edge, Node
-from pausegate.interpreter.messages import Ask, Event, Notify
+from pausegate.interpreter.graph import Edge, Node
+from pausegate.interpreter.messages import Notify
 from pausegate.interpreter.schema import Fault, Name, ObjectTemplate, Strict, Template, TextTemplate
 from pausegate.interpreter.values import Json
 from pausegate.interpreter.visit import Visit
@@ -44,7 +44,10 @@ class NotifyNode(Node):
             raise GuardFailure("title is empty once filled")
         payload = visit.object("payload", config.payload)
         if config.template:
-            payload = payload | {"template": config.template, "templateData": visit.object("templateData", config.template_data)}
+            payload = payload | {
+                "template": config.template,
+                "templateData": visit.object("templateData", config.template_data),
+            }
         notice = {key: visit.text(getattr(config, key)) or None for key in _TEXT_KEYS} | {
             "recipients": recipients,
             "title": title,

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, Scope, holds
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Ask, Event, OpenPause, PauseKind
+from pausegate.interpreter.messages import Ask, Event, PauseKind
 from pausegate.interpreter.nodes.screen_fields import ScreenField, is_blank
 from pausegate.interpreter.resume import MAX_NAMES, apply_resume
 from pausegate.interpreter.schema import Fault, Name, ObjectTemplate, Strict, TextTemplate, VariableName
@@ -80,7 +80,9 @@ class Screen(Node):
         return apply_resume(visit, event)
 
     def accepted_names(self) -> frozenset[str]:
-        return frozenset(filter(None, [self.config.id_variable, *(field.name for field in self.config.fields)]))
+        return frozenset(
+            filter(None, [self.config.id_variable, *(field.name for field in self.config.fields)])
+        )
 
     def answer_faults(self, visit: Visit, inputs: JsonObject) -> Iterator[Fault]:
         names = self.accepted_names()

@@ -3,11 +3,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.graph import Done, Edge, Node
 from pausegate.interpreter.schema import Cel, Fault, Name, Strict, TextTemplate
-from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.visit import Visit
-
 
 TriggerType = Literal[
     "record-before-create", "record-before-insert", "record-before-update", "record-before-delete",
@@ -22,6 +21,7 @@ class StartConfig(Strict):
     business_key: TextTemplate | None = None
     object_name: Name | None = None
     trigger_type: TriggerType | None = None
+    expand: list[Name] | None = None
 
     older_spellings = {"object": "objectName"}
     advice = {"criteria": "write a CEL 'condition'"}
@@ -53,3 +53,5 @@ class Start(Node):
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         if self.config.record_operations and not self.config.object_name:
             yield Fault(("config", "objectName"), "is required for a record trigger", "required")
+        if self.config.expand and not self.config.record_operations:
+            yield Fault(("config", "expand"), "only a record trigger has a record to expand")

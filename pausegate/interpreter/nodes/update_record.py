@@ -19,8 +19,14 @@ class UpdateRecord(Node):
 
     def enter(self, visit: Visit) -> None:
         config = self.config
-        name, where, fields = config.named_object(visit), config.narrow_where(visit), visit.object("fields", config.fields)
-        visit.ask(RecordCall(f"rec_{visit.digest()}", self.id, "update", name, where, fields, multi=config.multi))
+        name, where, fields = (
+            config.named_object(visit),
+            config.narrow_where(visit),
+            visit.object("fields", config.fields),
+        )
+        visit.ask(
+            RecordCall(f"rec_{visit.digest()}", self.id, "update", name, where, fields, multi=config.multi)
+        )
 
     def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         return written(event)

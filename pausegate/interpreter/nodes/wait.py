@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, is_constant, moment_after
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Ask, Event, EventKind, OpenPause, PauseKind
+from pausegate.interpreter.messages import Ask, Event, EventKind, PauseKind
 from pausegate.interpreter.resume import apply_resume
 from pausegate.interpreter.schema import Fault, Name, Strict, Template, TextTemplate, VariableName
 from pausegate.interpreter.values import Json, JsonObject, is_number, timestamp
@@ -92,7 +92,9 @@ class Wait(Node):
     def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         if event.kind is EventKind.RESUME:
             return Done(visit.memory, apply_resume(visit, event).edges)
-        return Done(visit.memory, None if self.wait_event_config.deadline is None else visit.labelled(TIMEOUT))
+        return Done(
+            visit.memory, None if self.wait_event_config.deadline is None else visit.labelled(TIMEOUT)
+        )
 
     def resumable_edges(self, visit: Visit) -> list[Edge]:
         return [edge for edge in visit.edges() if edge.label != TIMEOUT]

@@ -1,7 +1,9 @@
 from sqlalchemy import (
     Boolean,
+    Column,
     Integer,
     Table,
+    Text,
 )
 
 from pausegate.store.tables.columns import Moment, key, metadata, required

@@ -43,7 +43,13 @@ runs = Table(
         ["flow_name", "flow_revision"], [flow_revisions.c.flow_name, flow_revisions.c.revision]
     ),
     Index(None, "parent_id", "status", **where("parent_id IS NOT NULL")),
-    Index(None, "business_key", "flow_name", unique=True, **where("business_key IS NOT NULL AND completed_at IS NULL")),
+    Index(
+        None,
+        "business_key",
+        "flow_name",
+        unique=True,
+        **where("business_key IS NOT NULL AND completed_at IS NULL"),
+    ),
     Index(None, "started_at", "id"),
     Index(None, "status", "started_at", "id"),
     Index(None, "flow_name", "started_at", "id"),

@@ -50,7 +50,12 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("enabled", sa.Boolean(), nullable=False),
         sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.Column("trigger_object", sa.Text(), nullable=True),
+        sa.Column("starts_by_itself", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pausegate_flows_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_flows_by_trigger_object"), "pausegate_flows", ["trigger_object"], unique=False
     )
     op.create_table(
         "pausegate_notifications",
@@ -176,12 +181,21 @@ def upgrade() -> None:
         sa.Column("flow_revision", sa.Integer(), nullable=False),
         sa.Column("flow_version", sa.Integer(), nullable=False),
         sa.Column("trigger", sa.Text(), nullable=False),
-        sa.Column("started_by", sa.Text(), nullable=True),
+        sa.Column("user", sa.Text(), nullable=True),
+        sa.Column("is_system", sa.Boolean(), nullable=False),
+        sa.Column("root_id", sa.Text(), nullable=False),
+        sa.Column("lineage", sa.Text(), nullable=False),
+        sa.Column("parent_id", sa.Text(), nullable=True),
+        sa.Column("business_key", sa.Text(), nullable=True),
+        sa.Column("causes", sa.Text(), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("head", sa.Text(), nullable=True),
         sa.Column("busy", sa.Boolean(), nullable=False),
+        sa.Column("has_children", sa.Boolean(), nullable=False),
         sa.Column("step_count", sa.Integer(), nullable=False),
+        sa.Column("last_pause", sa.Text(), nullable=True),
+        sa.Column("epoch", sa.Integer(), nullable=False),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("ending", sa.Text(), nullable=True),
         sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
@@ -191,6 +205,14 @@ def upgrade() -> None:
             name=op.f("pausegate_runs_flow_name_fk"),
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_runs_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_runs_by_business_key_flow_name"),
+        "pausegate_runs",
+        ["business_key", "flow_name"],
+        unique=True,
+        postgresql_where=sa.text("business_key IS NOT NULL AND completed_at IS NULL"),
+        sqlite_where=sa.text("business_key IS NOT NULL AND completed_at IS NULL"),
     )
     op.create_index(
         op.f("pausegate_runs_by_flow_name_started_at_id"),
@@ -203,6 +225,14 @@ def upgrade() -> None:
         "pausegate_runs",
         ["flow_name", "status", "started_at", "id"],
         unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_runs_by_parent_id_status"),
+        "pausegate_runs",
+        ["parent_id", "status"],
+        unique=False,
+        postgresql_where=sa.text("parent_id IS NOT NULL"),
+        sqlite_where=sa.text("parent_id IS NOT NULL"),
     )
     op.create_index(
         op.f("pausegate_runs_by_started_at_id"), "pausegate_runs", ["started_at", "id"], unique=False
@@ -253,10 +283,12 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("request", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("is_write", sa.Boolean(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("attempt_limit", sa.Integer(), nullable=False),
         sa.Column("in_doubt", sa.Boolean(), nullable=False),
         sa.Column("problem", sa.Text(), nullable=True),
-        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("outcome_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("attempted_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
@@ -278,12 +310,24 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("deliver_at", sa.DateTime(timezone=True), nullable=True),
-        sa.Column("awaited", sa.Boolean(), nullable=False),
+        sa.Column("answer_from", sa.Text(), nullable=True),
         sa.Column("answer", sa.Text(), nullable=True),
         sa.Column("request_key", sa.Text(), nullable=True),
         sa.Column("request_hash", sa.Text(), nullable=True),
+        sa.Column("signal", sa.Text(), nullable=True),
+        sa.Column("sent_by", sa.Text(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("problem", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_inbox_run_id_fk")),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_inbox_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_inbox_by_answer_from"),
+        "pausegate_inbox",
+        ["answer_from"],
+        unique=False,
+        postgresql_where=sa.text("answer_from IS NOT NULL"),
+        sqlite_where=sa.text("answer_from IS NOT NULL"),
     )
     op.create_index(
         op.f("pausegate_inbox_by_deliver_at"),
@@ -311,7 +355,9 @@ def upgrade() -> None:
         "pausegate_pauses",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("root_id", sa.Text(), nullable=False),
         sa.Column("node_id", sa.Text(), nullable=False),
+        sa.Column("node_type", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("signal", sa.Text(), nullable=True),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
@@ -320,8 +366,15 @@ def upgrade() -> None:
         sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_by", sa.Text(), nullable=True),
+        sa.Column("outcome_id", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_pauses_run_id_fk")),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_pauses_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_pauses_by_root_id_status_opened_at"),
+        "pausegate_pauses",
+        ["root_id", "status", "opened_at"],
+        unique=False,
     )
     op.create_index(
         op.f("pausegate_pauses_by_run_id_status"), "pausegate_pauses", ["run_id", "status"], unique=False
@@ -331,7 +384,9 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("section", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=True),
+        sa.Column("epoch", sa.Integer(), nullable=False),
+        sa.Column("earlier", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_run_state_run_id_fk")
         ),
@@ -352,6 +407,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("pause_id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("root_id", sa.Text(), nullable=False),
         sa.Column("flow_name", sa.Text(), nullable=False),
         sa.Column("flow_label", sa.Text(), nullable=False),
         sa.Column("node_id", sa.Text(), nullable=False),
@@ -359,6 +415,9 @@ def upgrade() -> None:
         sa.Column("behavior", sa.Text(), nullable=False),
         sa.Column("submitter_id", sa.Text(), nullable=True),
         sa.Column("barred", sa.Text(), nullable=False),
+        sa.Column("object_name", sa.Text(), nullable=True),
+        sa.Column("record_id", sa.Text(), nullable=True),
+        sa.Column("lock_record", sa.Boolean(), nullable=False),
         sa.Column("payload", sa.Text(), nullable=False),
         sa.Column("payload_hash", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
@@ -379,9 +438,21 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(
+        op.f("pausegate_approval_requests_by_object_name_created_at"),
+        "pausegate_approval_requests",
+        ["object_name", "created_at"],
+        unique=False,
+    )
+    op.create_index(
         op.f("pausegate_approval_requests_by_pause_id_status"),
         "pausegate_approval_requests",
         ["pause_id", "status"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_record_id_object_name_status"),
+        "pausegate_approval_requests",
+        ["record_id", "object_name", "status"],
         unique=False,
     )
     op.create_index(

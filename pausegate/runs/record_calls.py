@@ -1,0 +1,46 @@
+"""Carries out the record nodes. A write commits with the turn that asked for it, so it happens once."""
+
+from pausegate.errors import PausegateError, RecordNotFound
+from pausegate.interpreter.filters import only_id
+from pausegate.interpreter.messages import Event, EventKind, RecordCall
+from pausegate.interpreter.values import JsonObject
+from pausegate.records.contract import Query
+from pausegate.runs import inbox
+from pausegate.runs.context import Context, Transaction
+from pausegate.runs.record_writes import RecordWriter
+from pausegate.runs.run import Run
+
+
+async def call_records(context: Context, tx: Transaction, run: Run, call: RecordCall) -> None:
+    writer = RecordWriter(context, tx, run.user, run)
+    try:
+        if call.action == "get":
+            answer = inbox.new_event(EventKind.RESULT, call.id, await _read(writer, call))
+        elif await inbox.replay(tx, run.id, call.id):
+            return
+        else:
+            # Stored under the call's own id, where a retry finds it.
+            answer = Event(call.id, EventKind.RESULT, call.id, await _write(writer, call))
+    except PausegateError as refusal:
+        answer = inbox.failure(call.id, refusal.message, output={"code": refusal.reason})
+    await inbox.post(tx, run.id, answer)
+
+
+async def _read(writer: RecordWriter, call: RecordCall) -> JsonObject:
+    query = Query(call.where, call.select, limit=call.limit)
+    found = await writer.context.records.find(writer.tx.sql, writer.actor, call.object_name, query)
+    return {"result": found if call.limit > 1 else next(iter(found), None), "count": len(found)}
+
+
+async def _write(writer: RecordWriter, call: RecordCall) -> JsonObject:
+    if call.action == "create":
+        changes = await writer.create(call.object_name, call.fields)
+    elif call.action == "update":
+        changes = await writer.update(call.object_name, call.where, call.fields)
+    else:
+        changes = await writer.delete(call.object_name, call.where)
+    if call.multi:
+        return {"result": len(changes), "count": len(changes)}
+    if not changes:
+        raise RecordNotFound(f"'{call.object_name}' has no record {only_id(call.where)!r:.300} that matches")
+    return {"result": call.action == "delete" or changes[0].record, "count": 1}
