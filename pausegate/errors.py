@@ -28,6 +28,10 @@ class Unauthenticated(PausegateError):
     reason = "UNAUTHENTICATED"
 
 
+class InvalidSignature(PausegateError):
+    reason = "INVALID_SIGNATURE"
+
+
 class PermissionDenied(PausegateError):
     reason = "PERMISSION_DENIED"
 

@@ -4,7 +4,7 @@ the run whose workflow called it."""
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Raw
 from temporalio import activity
@@ -19,8 +19,11 @@ from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event, HttpRequest, ScriptCall
 from pausegate.interpreter.values import decode_as
 from pausegate.runs.checkpoint import checkpoint
-from pausegate.runs.context import Context
-from pausegate.runs.turns import CHECKPOINT, DISPATCH, OPEN_APPROVAL, TurnRequest, as_payload
+from pausegate.runs.context import Context, now
+from pausegate.runs.turns import CHECKPOINT, DISPATCH, FIRE_DUE, OPEN_APPROVAL, TurnRequest, as_payload
+from pausegate.triggers.ticks import fire_due
+
+T = TypeVar("T")
 
 HEARTBEAT_SECONDS = 2
 _EXPECTED = ApplicationErrorCategory.BENIGN
@@ -34,7 +37,7 @@ class RunActivities:
         self._attempts: set[asyncio.Task[Event | None]] = set()
 
     def all(self) -> list[Callable[..., Awaitable[Any]]]:
-        return [self.checkpoint, self.open_approval, self.dispatch]
+        return [self.checkpoint, self.open_approval, self.dispatch, self.fire_due]
 
     @activity.defn(name=CHECKPOINT)
     async def checkpoint(self, request: RawValue) -> RawValue:
@@ -57,15 +60,26 @@ class RunActivities:
         attempt = asyncio.create_task(dispatch(self._context, self._send, _run_id(), dispatch_id))
         self._attempts.add(attempt)
         attempt.add_done_callback(self._attempts.discard)
-        while not (await asyncio.wait([attempt], timeout=HEARTBEAT_SECONDS))[0]:
-            activity.heartbeat()
         with _retried():
-            return as_payload(attempt.result(), _run_id())
+            return as_payload(await _with_heartbeat(attempt), _run_id())
+
+    @activity.defn(name=FIRE_DUE)
+    async def fire_due(self, flow_name: str) -> None:
+        # By Temporal's clock too, or a worker that is a moment behind would find nothing due.
+        moment = max(now(), activity.info().scheduled_time)
+        with _retried():
+            await _with_heartbeat(asyncio.create_task(fire_due(self._context, flow_name, moment)))
 
     async def _send(self, request: HttpRequest | ScriptCall) -> Attempt:
         if isinstance(request, ScriptCall):
             return await run_script(self._functions, request)
         return await self._sender.send(request)
+
+
+async def _with_heartbeat(task: asyncio.Task[T]) -> T:
+    while not (await asyncio.wait([task], timeout=HEARTBEAT_SECONDS))[0]:
+        activity.heartbeat()
+    return task.result()
 
 
 def _run_id() -> str:

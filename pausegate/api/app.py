@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI
 
-from pausegate.api import approvals, authoring, data, discovery, flows, notifications, runs
+from pausegate.api import approvals, authoring, data, discovery, flows, hooks, notifications, runs
 from pausegate.api.errors import add_error_handlers
 from pausegate.runs.context import Context
 
@@ -20,6 +20,6 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     add_error_handlers(app)
     # Flows come late, since their `/{name}` would take `/_runs` or `/actions` for a flow.
-    for module in (discovery, authoring, runs, flows, approvals, notifications, data):
+    for module in (discovery, authoring, hooks, runs, flows, approvals, notifications, data):
         app.include_router(module.router)
     return app

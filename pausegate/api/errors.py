@@ -21,6 +21,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.InvalidSignal: (HTTPStatus.BAD_REQUEST, "VALIDATION_ERROR"),
     errors.FlowFailed: (HTTPStatus.BAD_REQUEST, None),
     errors.Unauthenticated: (HTTPStatus.UNAUTHORIZED, None),
+    errors.InvalidSignature: (HTTPStatus.UNAUTHORIZED, None),
     errors.PermissionDenied: (HTTPStatus.FORBIDDEN, None),
     errors.VoteForbidden: (HTTPStatus.FORBIDDEN, None),
     errors.NotFound: (HTTPStatus.NOT_FOUND, None),

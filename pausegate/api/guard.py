@@ -1,4 +1,4 @@
-"""What every route but health and discovery does first: check the token, then read a bounded body."""
+"""What all routes but health, discovery and webhooks do first: check the token, and bound the body."""
 
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
@@ -38,7 +38,7 @@ class GuardedRoute(APIRoute):
             try:
                 values.check(dict(request.path_params) | dict(request.query_params))
                 values.check([value for _, value in request.query_params.multi_items()])
-                read = _ReadRequest(request, await _bounded_body(request))
+                read = _ReadRequest(request, await bounded_body(request))
             except values.BadValueError as error:
                 raise ValidationFailed.of(
                     "The request is not valid", [Fault(error.path, error.problem)]
@@ -66,7 +66,7 @@ async def _identify(request: Request) -> Caller:
     return caller
 
 
-async def _bounded_body(request: Request) -> bytes:
+async def bounded_body(request: Request) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():

@@ -22,6 +22,7 @@ class Published:
     flow: Flow
     revision: int
     enabled: bool
+    fired_through: datetime | None
 
     @property
     def is_runnable(self) -> bool:
@@ -46,7 +47,7 @@ def check_flow(data: Json) -> Flow:
 async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> int:
     """Make `flow` the revision that new runs start on. An unchanged definition keeps its revision."""
     start = flow.start.config
-    summary = {
+    summary: JsonObject = {
         "status": flow.status,
         "deleted": False,
         "trigger_object": start.object_name if start.record_operations else None,
@@ -54,10 +55,15 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
     }
     first = {"name": flow.name, "revision": 0, "enabled": True, **summary}
     await connection.execute(insert(connection, flows).on_conflict_do_nothing(), first)
-    named = flows.c.name == flow.name
-    current = (await connection.execute(select(flows).where(named).with_for_update())).one()
+    this = flows.c.name == flow.name
+    current = (await connection.execute(select(flows).where(this).with_for_update())).one()
     revision: int = current.revision
     definition = encode(flow.as_json())
+    before = await find_current(connection, this)
+    if start.timetable and not any(
+        each.is_runnable and each.flow.start.config.timetable == start.timetable for each in before
+    ):
+        summary["fired_through"] = datetime.now(UTC)
     if not revision or definition != await definition_of(connection, flow.name, revision):
         revision += 1
         await connection.execute(
@@ -69,7 +75,7 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
                 published_at=datetime.now(UTC),
             )
         )
-    await connection.execute(update(flows).where(named).values(revision=revision, **summary))
+    await connection.execute(update(flows).where(this).values(revision=revision, **summary))
     return revision
 
 
@@ -78,9 +84,26 @@ async def delete(connection: AsyncConnection, name: str) -> None:
 
 
 async def toggle(connection: AsyncConnection, name: str, enabled: bool) -> None:
-    live = (flows.c.name == name) & ~flows.c.deleted
-    if not (await connection.execute(update(flows).where(live).values(enabled=enabled))).rowcount:
-        raise _not_found(name)
+    published = await current(connection, name)
+    change: JsonObject = {"enabled": enabled}
+    if published.fired_through and not published.enabled:
+        change["fired_through"] = datetime.now(UTC)  # what fell due while it was off is never caught up
+    await connection.execute(update(flows).where(flows.c.name == name), change)
+
+
+async def note_fired(connection: AsyncConnection, name: str, through: datetime) -> None:
+    behind = (flows.c.name == name) & (flows.c.fired_through < through)
+    await connection.execute(update(flows).where(behind).values(fired_through=through))
+
+
+async def ever_scheduled(connection: AsyncConnection) -> dict[str, tuple[int, bool]]:
+    """The revision (0 once deleted) and the switch of each flow that has, or had, a schedule."""
+    rows = await connection.execute(select(flows).where(flows.c.fired_through.is_not(None)))
+    return {row.name: (0 if row.deleted else row.revision, row.enabled) for row in rows}
+
+
+async def named(connection: AsyncConnection, names: list[str]) -> list[Published]:
+    return await find_current(connection, flows.c.name.in_(names))
 
 
 async def current(connection: AsyncConnection, name: str) -> Published:
@@ -104,7 +127,10 @@ async def find_current(connection: AsyncConnection, condition: ColumnElement[boo
         .where(condition, ~flows.c.deleted)
     )
     rows = await connection.execute(query.order_by(flows.c.name))
-    return [Published(load_flow(row.definition.encode()), row.revision, row.enabled) for row in rows]
+    return [
+        Published(load_flow(row.definition.encode()), row.revision, row.enabled, row.fired_through)
+        for row in rows
+    ]
 
 
 async def definition_of(connection: AsyncConnection, name: str, revision: int) -> bytes:

@@ -87,7 +87,9 @@ async def start_run(
     declared = {name: trigger.params[name] for name in flow.input_names if name in trigger.params}
     trigger = replace(trigger, params=declared)
     try:
-        should_start, own_key = _ask_start_node(flow, trigger)
+        should_start, own_key = (
+            (True, None) if trigger.error and not trigger.subject else _ask_start_node(flow, trigger)
+        )
     except ExpressionError as error:
         should_start, own_key, trigger = True, None, replace(trigger, error=str(error))
     if not should_start:

@@ -20,6 +20,8 @@ EVENT_SIGNAL = "pausegate.event"
 CHECKPOINT = "pausegate.checkpoint"
 OPEN_APPROVAL = "pausegate.open_approval"
 DISPATCH = "pausegate.dispatch"
+TICK_WORKFLOW = "PausegateTick"
+FIRE_DUE = "pausegate.fire_due"
 
 # Names the run on a payload that may move to SQL when it is large.
 RUN_METADATA = "pausegate-run"

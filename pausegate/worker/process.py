@@ -12,7 +12,9 @@ from pausegate.activities.run_activities import RunActivities
 from pausegate.dispatch.scripts import Functions
 from pausegate.runs.context import Context
 from pausegate.runs.courier import connect_temporal
+from pausegate.triggers.timetable import keep_schedules
 from pausegate.workflows.run import RunWorkflow
+from pausegate.workflows.tick import TickWorkflow
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ async def work(
     worker = Worker(
         client,
         task_queue=context.settings.task_queue,
-        workflows=[RunWorkflow],
+        workflows=[RunWorkflow, TickWorkflow],
         activities=RunActivities(context, functions).all(),
         workflow_runner=workflow_runner(),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=context.settings.sticky_queue_seconds),
@@ -49,11 +51,13 @@ async def work(
         max_heartbeat_throttle_interval=timedelta(seconds=2),
         graceful_shutdown_timeout=SHUTDOWN_GRACE,
     )
-    async with worker:
+    async with worker, asyncio.TaskGroup() as chores:
+        schedules = chores.create_task(keep_schedules(context, client))
         logger.info("Worker polling task queue '%s' in namespace '%s'", worker.task_queue, client.namespace)
         polling.set()
         await stop.wait()
         polling.clear()
+        schedules.cancel()
     logger.info("Worker stopped")
 
 

@@ -8,9 +8,12 @@ from tests.rig.flows import flow, post, wait
 OPEN = {"/api/v1/health", "/api/v1/discovery"}
 
 
-def test_every_route_but_health_and_discovery_needs_a_token(api):
+def test_every_route_but_health_discovery_and_signed_webhooks_needs_a_token(api):
     operations = [
-        (path, method, spec) for path, item in api.document["paths"].items() for method, spec in item.items()
+        (path, method, spec)
+        for path, item in api.document["paths"].items()
+        for method, spec in item.items()
+        if "/hooks/" not in path
     ]
     assert len(operations) > 20
 

@@ -51,7 +51,7 @@ def test_the_snapshot_holds_inputs_answers_and_signal_values():
 
     run.resume("ask", {"why": "desk"}).resume("hold", {"iban": "DE1"}, {"ref": 7})
 
-    assert run.at("gate").detail["snapshot"] == {
+    assert run.at("gate").detail["inputs"] == {
         "amount": Decimal("19.99"),
         "currency": "EUR",
         "why": "desk",
@@ -99,4 +99,4 @@ def test_a_rejected_value_can_be_corrected_and_is_then_a_new_request():
     second = run.decide("gate", "reject").resume("ask", {"amount": 400}).at("gate")
 
     assert second.id != first.id
-    assert [pause.detail["snapshot"] for pause in (first, second)] == [{"amount": 900}, {"amount": 400}]
+    assert [pause.detail["inputs"] for pause in (first, second)] == [{"amount": 900}, {"amount": 400}]

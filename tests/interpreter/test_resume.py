@@ -5,7 +5,7 @@ import pytest
 
 from pausegate.interpreter.graph import NODE_TYPES, Authority, Node
 from pausegate.interpreter.resume import MAX_NAMES
-from tests.rig.flows import approval, assign, edge, flow, mark, node, screen, wait
+from tests.rig.flows import approval, assign, edge, flow, mark, node, post, screen, wait
 from tests.rig.simulation import Simulation
 
 
@@ -89,7 +89,7 @@ def test_a_pause_that_names_a_computed_variable_may_write_it(pause):
 def test_a_route_round_an_approval_pins_the_variables_and_the_inputs_left_out(name):
     run = round_the_approval({"amount": 5})
 
-    assert "already acted" in run.forbidden("hold", {name: 50_000})[f"inputs.{name}"]
+    assert list(run.forbidden("hold", {name: 50_000})) == [f"inputs.{name}"]
 
 
 def test_a_pinned_value_may_be_repeated():
@@ -107,7 +107,7 @@ def test_an_input_may_change_until_the_run_has_acted_on_it():
 
     run.resume("hold", {"amount": 50})
 
-    assert run.at("gate").detail["snapshot"] == {"amount": 50}
+    assert run.at("gate").detail["inputs"] == {"amount": 50}
 
 
 def test_a_resume_that_another_branch_has_overtaken_fails_the_run_and_writes_nothing():
@@ -142,3 +142,47 @@ def test_a_branch_label_narrows_the_choice_but_gets_past_no_condition(amount, la
 
 def test_an_unknown_branch_label_is_refused_with_the_nearest_one():
     assert "did you mean 'large'?" in branching(5).forbidden("hold", label="lagre")["branchLabel"]
+
+
+def test_no_screen_changes_the_value_with_which_the_run_went_round_an_approval():
+    ask = screen("ask", {"name": "amount"}, {"name": "note"}, waitForInput=True)
+    edges = [
+        edge("start", "gate", condition="amount > 1000"),
+        edge("start", "ask", isDefault=True),
+        edge("gate", "ask"),
+    ]
+    run = Simulation(flow(approval(), ask, edges=edges, inputs=["amount"]), {"amount": 100})
+
+    assert "round an approval" in run.forbidden("ask", {"amount": 50_000})["inputs.amount"]
+    assert run.forbidden("ask", {"amount": 100, "note": "thanks"}) == {}
+
+
+def test_a_screen_may_mend_a_value_on_the_way_to_an_approval():
+    ask = screen("ask", {"name": "email"}, waitForInput=True)
+    edges = [
+        edge("start", "ask", condition="email == ''"),
+        edge("start", "gate", isDefault=True),
+        edge("ask", "gate"),
+    ]
+    run = Simulation(flow(approval(), ask, edges=edges, inputs=["email"]), {"email": ""})
+
+    assert run.forbidden("ask", {"email": "a@example.test"}) == {}
+
+
+def test_a_resume_cannot_redirect_a_call_by_overwriting_a_constant():
+    run = Simulation(flow(wait(), post("pay", "{base}/pay"), defaults={"base": "https://erp.example"}))
+
+    assert "not an input" in run.forbidden("hold", {"base": "https://elsewhere.example"})["inputs.base"]
+
+
+def test_an_output_cannot_pose_as_a_field_of_a_variable_that_shares_the_nodes_id():
+    run = Simulation(flow(approval(), wait("invoice"), inputs=["invoice"]), {"invoice": {"amount": 1}})
+
+    assert list(run.decide("gate", "approve").forbidden("invoice", output={"amount": 9})) == ["output.amount"]
+
+
+def test_after_an_approval_a_wait_takes_only_the_names_that_it_declares():
+    run = Simulation(flow(approval(), wait(), wait("typed", inputSchema={"iban": {"type": "string"}})))
+
+    assert "no approver" in run.decide("gate", "approve").forbidden("hold", {"iban": "XX"})["inputs.iban"]
+    assert run.resume("hold").forbidden("typed", {"iban": "XX"}) == {}

@@ -1,10 +1,8 @@
 import pytest
 
 from pausegate.interpreter.advance import MAX_VISITS, advance
-from pausegate.interpreter.beginning import Trigger, should_start
 from pausegate.interpreter.messages import EventKind
 from pausegate.interpreter.state import FORMAT, NewerStateError
-from pausegate.interpreter.validation import validate_flow
 from tests.rig.flows import assign, edge, flow, mark, node, wait
 from tests.rig.simulation import NOW, Simulation
 
@@ -181,13 +179,6 @@ def test_state_from_a_later_release_is_refused_instead_of_failing_the_run():
 
     with pytest.raises(NewerStateError):
         advance(run.flow, run.state, [], NOW)
-
-
-@pytest.mark.parametrize(("amount", "starts"), [(11, True), (10, False)])
-def test_the_start_condition_decides_whether_there_is_a_run(amount, starts):
-    definition = validate_flow(flow(node("start", "start", condition="amount > 10"), inputs=["amount"]))
-
-    assert should_start(definition, Trigger("run_1", {"amount": amount}), NOW) is starts
 
 
 def test_a_route_sees_assignments_in_the_order_written():

@@ -1,6 +1,7 @@
 """A client that holds every answer against the server's own OpenAPI document."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,6 +77,25 @@ class Api:
 
     def post(self, user, path, body=None, **options):
         return self.call(user, "POST", path, body, **options)
+
+    def abandon(self, user, path):
+        """Sends a POST, and does not wait for its answer."""
+        with suppress(httpx.ReadTimeout):
+            self._client.post(
+                f"/api/v1{path}", headers={"authorization": f"Bearer {self.tokens[user]}"}, timeout=0.5
+            )
+
+    def add(self, object_name, user="starter", **fields):
+        return self.post(user, f"/data/{object_name}", fields).body["id"]
+
+    def records(self, object_name):
+        return self.get("admin", f"/data/{object_name}", top=1000).body["records"]
+
+    def runs(self, name, **query):
+        return self.get("admin", f"/automation/{name}/runs", limit=100, **query).data["runs"]
+
+    def paused_run(self, name):
+        return Run(self, name, eventually(lambda: self.runs(name, status="paused"))[0]["id"])
 
     def publish(self, flow):
         return self.post("admin", "/automation", flow).data["name"]

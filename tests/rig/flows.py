@@ -69,3 +69,38 @@ def flow(*nodes, edges=None, inputs=(), outputs=(), defaults=None, **rest):
         "variables": variables,
     }
     return head | graph(*start, *nodes, edges=edges) | rest
+
+
+def region(*nodes, edges=None):
+    return graph(*nodes, edges=edges)
+
+
+def loop(node_id, collection, *body, **config):
+    return node(node_id, "loop", collection=collection, body=region(*body), **config)
+
+
+def parallel(node_id, *branches):
+    """Each branch is a list of nodes."""
+    return node(node_id, "parallel", branches=[region(*branch) for branch in branches])
+
+
+def attempt(node_id, *body, catch=None, **config):
+    return node(
+        node_id,
+        "try_catch",
+        **{"try": region(*body)},
+        **({"catch": region(*catch)} if catch else {}),
+        **config,
+    )
+
+
+def subflow(node_id, name, **config):
+    return node(node_id, "subflow", flowName=name, **config)
+
+
+def on_record(object_name, trigger="record-after-create", **config):
+    return node("start", "start", objectName=object_name, triggerType=trigger, **config)
+
+
+def new_object():
+    return f"thing_{secrets.token_hex(4)}"

@@ -18,11 +18,14 @@ from tests.rig.processes import Process
 
 
 class Temporal(Process):
-    def __init__(self, folder):
+    def __init__(self, folder, *dynamic_config):
         folder.mkdir(exist_ok=True)
         port, self.binary = free_port(), asyncio.run(temporal_binary())
         self.address = f"127.0.0.1:{port}"
-        super().__init__(server_command(self.binary, folder, port), folder / "temporal.log", self._answers)
+        options = [f"--dynamic-config-value={setting}" for setting in dynamic_config]
+        super().__init__(
+            server_command(self.binary, folder, port) + options, folder / "temporal.log", self._answers
+        )
 
     def _answers(self):
         command = [

@@ -6,7 +6,7 @@ from pausegate.interpreter.advance import Proposal, advance
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.draft import Draft, plain
 from pausegate.interpreter.flow import load_flow
-from pausegate.interpreter.messages import Event, EventKind
+from pausegate.interpreter.messages import Close, Event, EventKind
 from pausegate.interpreter.resume import Resume, forbidden_writes
 from pausegate.interpreter.validation import validate_flow
 from pausegate.interpreter.values import decode, decode_as, encode
@@ -16,7 +16,8 @@ NOW = datetime(2027, 1, 31, 12, tzinfo=UTC)
 
 
 class Simulation:
-    def __init__(self, definition, params=None, *, run_id="run_1", stepwise=False):
+    def __init__(self, definition, params=None, *, run_id="run_1", stepwise=False, reloads=True):
+        self._reloads = reloads
         self.flow = load_flow(encode(validate_flow(definition).as_json()))
         self.state, self.steps, self.asked, self.ending, self._stepwise = {}, [], [], None, stepwise
         self.deliver(EventKind.START, "", plain(Trigger(run_id, params or {}, {"id": "starter"})))
@@ -27,9 +28,14 @@ class Simulation:
             before = encode(self.state)
             proposal = advance(self.flow, self.state, events, NOW, lambda: not self._stepwise)
             assert encode(self.state) == before, "advance changed the state that it was given"
-            proposal = decode_as(encode(proposal), Proposal)
+            proposal = decode_as(encode(proposal), Proposal) if self._reloads else proposal
             proposal.changes.apply_to(self.state)
-            self.state = decode(encode(self.state))
+            if self._reloads:
+                # The store returns a section's entries in an order of its own.
+                self.state = {
+                    name: dict(sorted(entries.items()))
+                    for name, entries in decode(encode(self.state)).items()
+                }
             self.steps += proposal.steps
             self.asked += proposal.effects
             events, busy, self.ending = [], proposal.busy, proposal.ending
@@ -38,7 +44,13 @@ class Simulation:
     @property
     def open(self):
         awaited = self.state.get("awaiting", {})
-        return list({effect.id: effect for effect in self.asked if effect.id in awaited}.values())
+        return list(
+            {
+                effect.id: effect
+                for effect in self.asked
+                if effect.id in awaited and not isinstance(effect, Close)
+            }.values()
+        )
 
     @property
     def trail(self):

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from pathlib import Path
 
 import httpx
 from sqlalchemy import text
@@ -9,11 +10,14 @@ from sqlalchemy import text
 from pausegate.cli.embedded_temporal import free_port
 from pausegate.directory.roster import Roster, apply_roster
 from pausegate.directory.tokens import create_key, create_token
-from pausegate.store import schema
+from pausegate.records.declarations import Declaration
+from pausegate.store import schema, tables
 from pausegate.store.database import Database
 from tests.rig.api import Api
+from tests.rig.flows import new_object
 from tests.rig.processes import Process, clean_environment, pausegate_command, run_pausegate, start_all
 
+ROOT = Path(__file__).parents[2]
 USERS = [
     {"id": "admin", "name": "Admin", "roles": ["admin"]},
     {"id": "root", "name": "Second admin", "roles": ["admin"], "positions": ["board"]},
@@ -58,7 +62,11 @@ class Stack:
             except httpx.TransportError:
                 return False
 
-        return self._process(["worker", "--health-port", port], is_polling, settings)
+        return self._process(
+            ["worker", "--health-port", port, "--functions", "tests.rig.functions:FUNCTIONS"],
+            is_polling,
+            settings,
+        )
 
     def start(self):
         self.server, self.worker = self.new_api(), self.new_worker()
@@ -69,7 +77,9 @@ class Stack:
     def _process(self, arguments, is_ready, settings):
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
         environment = clean_environment(**self.settings | settings)
-        self.processes.append(Process(pausegate_command(*arguments), log, is_ready, env=environment))
+        self.processes.append(
+            Process(pausegate_command(*arguments), log, is_ready, env=environment, cwd=ROOT)
+        )
         return self.processes[-1]
 
     def close(self):
@@ -83,6 +93,15 @@ class Stack:
 
     def set_users(self, users):
         self.transact(apply_roster, Roster.model_validate({"users": users}))
+
+    def declare(self, **declaration):
+        """Adds an object that everyone may use, and returns its name."""
+        declared = Declaration.model_validate(
+            {"name": new_object(), "read": ["everyone"], "write": ["everyone"]} | declaration
+        )
+        row = {"name": declared.name, "declaration": declared.as_json()}
+        self.transact(lambda sql: sql.execute(tables.objects.insert(), row))
+        return declared.name
 
     def add_key(self, name, *flows):
         self.tokens[name] = self.transact(create_key, name, flows)

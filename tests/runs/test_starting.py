@@ -80,3 +80,9 @@ def test_an_end_that_refuses_is_not_a_success(api):
 
     assert (run.first.data["success"], run.first.data["status"]) == (False, "refused")
     assert (run.read()["status"], run.read()["error"]) == ("refused", "Too much: 9")
+
+
+def test_a_number_with_two_spellings_does_not_hold_up_its_run(api):
+    name = api.publish(flow(inputs=["n"], outputs=["n"]))
+
+    assert api.post("starter", f"/automation/{name}/trigger", b'{"n": -0e0}').data["output"]["n"] == 0

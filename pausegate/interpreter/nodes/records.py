@@ -21,6 +21,9 @@ def _checked_filter(template: Json, info: ValidationInfo) -> Json:
     return template
 
 
+Filter = Annotated[Json, AfterValidator(_checked_filter)]
+
+
 class RecordConfig(Strict):
     object_name: TextTemplate
 
@@ -39,7 +42,7 @@ class RecordConfig(Strict):
 
 
 class FilteredConfig(RecordConfig):
-    filter: Annotated[Json, AfterValidator(_checked_filter)] = None
+    filter: Filter = None
 
     older_spellings = RecordConfig.older_spellings | {"filters": "filter"}
 

@@ -30,4 +30,6 @@ flows = Table(
     # The object whose writes may start it.
     Column("trigger_object", Text, index=True),
     required("starts_by_itself", Boolean),
+    # Once it has had a schedule: nothing that was due up to this moment will start a run.
+    Column("fired_through", Moment),
 )

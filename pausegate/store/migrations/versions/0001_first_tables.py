@@ -52,6 +52,7 @@ def upgrade() -> None:
         sa.Column("deleted", sa.Boolean(), nullable=False),
         sa.Column("trigger_object", sa.Text(), nullable=True),
         sa.Column("starts_by_itself", sa.Boolean(), nullable=False),
+        sa.Column("fired_through", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("name", name=op.f("pausegate_flows_pk")),
     )
     op.create_index(

@@ -1,0 +1,1 @@
+"""Starting flows on a schedule and from webhooks."""
