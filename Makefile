@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests start many Python processes, which should not each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(INSTALLED)
 
@@ -14,6 +14,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import AwareDatetime, Field
 
 from pausegate.api.errors import Failure, documented
-from pausegate.api.guard import guarded_router
+from pausegate.api.guard import GuardedRoute, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.errors import ValidationFailed
 from pausegate.interpreter.expressions import ExpressionError, Scope, evaluate, holds, render
@@ -18,7 +18,12 @@ from pausegate.interpreter.values import Json, JsonObject
 from pausegate.runs.context import now
 from pausegate.views import View
 
-router = guarded_router(PREFIX, "authoring")
+
+class _TrialRoute(GuardedRoute):
+    stores_its_body = False
+
+
+router = guarded_router(PREFIX, "authoring", _TrialRoute)
 
 
 class Action(View):

@@ -22,14 +22,16 @@ _bearer = HTTPBearer(auto_error=False, description="From `pausegate token create
 class _ReadRequest(Request):
     """A request whose body has been read as JSON, whatever its content type claimed."""
 
-    def __init__(self, request: Request, body: bytes) -> None:
+    def __init__(self, request: Request, body: bytes, allow_nul: bool) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
         super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
         self._body = body.removeprefix(b"\xef\xbb\xbf").strip()
-        self._json = values.parse(self._body) if self._body else None
+        self._json = values.parse(self._body, allow_nul=allow_nul) if self._body else None
 
 
 class GuardedRoute(APIRoute):
+    stores_its_body = True
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -38,7 +40,7 @@ class GuardedRoute(APIRoute):
             try:
                 values.check(dict(request.path_params) | dict(request.query_params))
                 values.check([value for _, value in request.query_params.multi_items()])
-                read = _ReadRequest(request, await bounded_body(request))
+                read = _ReadRequest(request, await bounded_body(request), not self.stores_its_body)
             except values.BadValueError as error:
                 raise ValidationFailed.of(
                     "The request is not valid", [Fault(error.path, error.problem)]

@@ -53,7 +53,7 @@ def dotted(path: Path) -> str:
     return ".".join(map(str, path))
 
 
-def parse(data: bytes | str) -> Json:
+def parse(data: bytes | str, *, allow_nul: bool = False) -> Json:
     """Read JSON from outside, refusing what `check` refuses."""
     try:
         value = decode(data)
@@ -61,21 +61,21 @@ def parse(data: bytes | str) -> Json:
         raise BadValueError((), f"nested more than {MAX_DEPTH} levels deep") from None
     except (msgspec.DecodeError, UnicodeError, ArithmeticError) as error:
         raise BadValueError((), f"not valid JSON: {error}") from None
-    check(value)
+    check(value, allow_nul=allow_nul)
     return value
 
 
-def check(value: Json, path: Path = ()) -> None:
+def check(value: Json, path: Path = (), *, allow_nul: bool = False) -> None:
     """Refuse text that PostgreSQL cannot hold, and nesting or numbers too large to work with."""
     if isinstance(value, str):
-        if "\0" in value:
+        if "\0" in value and not allow_nul:
             raise BadValueError(path, "text may not contain a NUL character")
     elif isinstance(value, dict | list):
         if len(path) >= MAX_DEPTH:
             raise BadValueError(path, f"nested more than {MAX_DEPTH} levels deep")
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             check(key, path)
-            check(item, (*path, key))
+            check(item, (*path, key), allow_nul=allow_nul)
     elif isinstance(value, Decimal):
         if not value.is_finite():
             raise BadValueError(path, "a number must be finite")
