@@ -128,6 +128,22 @@ class VoteForbidden(PausegateError):
     reason = "FORBIDDEN"
 
 
+class DutiesConflict(VoteForbidden):
+    reason = "SEGREGATION_OF_DUTIES"
+
+
+class PayloadChanged(PausegateError):
+    reason = "PAYLOAD_CHANGED"
+
+
+class Throttled(PausegateError):
+    reason = "THROTTLED"
+
+
+class NoSigningKey(PausegateError):
+    reason = "NO_SIGNING_KEY"
+
+
 class InvalidState(PausegateError):
     reason = "INVALID_STATE"
 

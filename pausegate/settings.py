@@ -60,6 +60,14 @@ def _webhook_secret(secret: str) -> str:
     raise ValueError(f"must be whsec_ and at least {MIN_SECRET_BYTES} random bytes in base64")
 
 
+def _key(secret: str) -> str:
+    with suppress(ValueError):
+        if len(base64.b64decode(secret, validate=True)) == 32:
+            return secret
+    raise ValueError("must be 32 random bytes in base64, as from `openssl rand -base64 32`")
+
+
+Key = Annotated[str, AfterValidator(_key)]
 Seconds = Annotated[float, Field(gt=0, le=120)]
 SmtpUrl = Annotated[
     AnyUrl, UrlConstraints(allowed_schemes=["smtp", "smtps"], host_required=True), AfterValidator(_smtp_url)
@@ -83,6 +91,10 @@ class Settings(BaseSettings):
     sticky_queue_seconds: Seconds = 2
     workflow_task_seconds: Annotated[Seconds, Field(ge=1)] = 10
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_comma_separated)] = []
+    public_url: Annotated[
+        str, Field(pattern=r"^(https?://\S+)?$"), AfterValidator(lambda url: url.rstrip("/"))
+    ] = ""
+    signing_key: Annotated[Key | None, EmptyIsUnset] = Field(None, repr=False)
     smtp_url: Annotated[SmtpUrl | None, EmptyIsUnset] = Field(None, repr=False)
     mail_from: Annotated[Mailbox | None, EmptyIsUnset] = None
     notify_webhook_url: Annotated[WebhookUrl | None, EmptyIsUnset] = Field(None, repr=False)

@@ -7,7 +7,7 @@ from tests.rig.processes import Process, clean_environment, pausegate_command
 
 
 def test_the_kits_cases_pass(kit, new_database, tmp_path):
-    cases = [case for case in sorted(kit.glob("cases/*/*.json")) if not case.parent.name.startswith("approv")]
+    cases = sorted(kit.glob("cases/*/*.json"))
     target = tmp_path / "target.json"
     options = ["--data-dir", tmp_path, "--port", 0, "--directory", kit / "directory.json"]
     command = pausegate_command("dev", *options, "--database-url", new_database())
@@ -22,5 +22,5 @@ def test_the_kits_cases_pass(kit, new_database, tmp_path):
     assert result.stdout.splitlines()[-1:] == [f"{len(cases)} passed, 0 failed"], (
         result.stdout + result.stderr
     )
-    assert len(cases) >= 212
+    assert len(cases) >= 278
     assert "Traceback" not in dev.log.read_text()

@@ -51,8 +51,8 @@ class RunActivities:
     @activity.defn(name=OPEN_APPROVAL)
     async def open_approval(self, pause_id: str) -> RawValue:
         with _retried():
-            await open_request(self._context, _run_id(), pause_id)
-        return as_payload(None)
+            # Anything but null makes the workflow take another turn.
+            return as_payload(await open_request(self._context, _run_id(), pause_id) or None)
 
     @activity.defn(name=DISPATCH)
     async def dispatch(self, dispatch_id: str) -> RawValue:

@@ -2,8 +2,21 @@
 
 from fastapi import FastAPI
 
-from pausegate.api import approvals, authoring, data, discovery, flows, hooks, notifications, runs
+from pausegate.api import (
+    absences,
+    approvals,
+    authoring,
+    data,
+    discovery,
+    evidence,
+    flows,
+    hooks,
+    notifications,
+    runs,
+    verbs,
+)
 from pausegate.api.errors import add_error_handlers
+from pausegate.console import request_page
 from pausegate.runs.context import Context
 
 
@@ -20,6 +33,19 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     add_error_handlers(app)
     # Flows come late, since their `/{name}` would take `/_runs` or `/actions` for a flow.
-    for module in (discovery, authoring, hooks, runs, flows, approvals, notifications, data):
+    for module in (
+        discovery,
+        authoring,
+        hooks,
+        runs,
+        flows,
+        approvals,
+        verbs,
+        absences,
+        evidence,
+        notifications,
+        data,
+        request_page,
+    ):
         app.include_router(module.router)
     return app

@@ -1,24 +1,30 @@
-"""Routes that read and decide approval requests."""
+"""Routes that read approval requests and their files."""
 
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from pausegate import errors
 from pausegate.api.errors import BareFailure, Failure, documented
-from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
+from pausegate.api.guard import BareRoute, Calling, Services, bounded_body, guarded_router
 from pausegate.api.wire import PREFIX, ExactJson
-from pausegate.approvals import reading
-from pausegate.approvals.decisions import Decision, vote
-from pausegate.approvals.reading import LARGEST_PAGE, ActionView, RequestFilter, RequestPage, RequestView
-from pausegate.approvals.seats import Status
-from pausegate.interpreter.schema import Strict
-from pausegate.runs.run import RunStatus
+from pausegate.approvals import attachments, reading
+from pausegate.approvals.acting import act
+from pausegate.approvals.attachments import Attachment
+from pausegate.approvals.reading import LARGEST_PAGE, RequestFilter
+from pausegate.approvals.requests import Status
+from pausegate.approvals.views import ActionView, RequestPage, RequestView
 from pausegate.views import View
 
 router = guarded_router(f"{PREFIX}/approvals/requests", "approvals", BareRoute)
+_BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class _UploadRoute(BareRoute):
+    has_json_body = False
 
 
 def _split(values: list[str]) -> list[str]:
@@ -42,37 +48,11 @@ class RequestQuery(View):
     offset: int = Field(0, ge=0, le=2**31 - 1)
 
 
-class VoteBody(Strict):
-    comment: Annotated[str, Field(max_length=10_000)] | None = None
-    actor_id: str | None = Field(None, description="If given, it must be the caller's own id.")
-
-
-class VoteReply(View):
-    request: RequestView
-    finalized: bool
-    decision: Decision
-    run_id: str
-    resumed: bool = Field(description="Whether the run has taken the decision and come to its next rest.")
-
-
 class Actions(View):
     data: list[ActionView]
 
 
 _READING = documented(BareFailure, errors.RequestNotFound)
-_VOTING: dict[int | str, dict[str, Any]] = {
-    HTTPStatus.ACCEPTED.value: {
-        "model": VoteReply,
-        "description": "Decided. The run has yet to come to rest.",
-    }
-} | documented(
-    BareFailure,
-    errors.VoteForbidden,
-    errors.RequestNotFound,
-    errors.InvalidState,
-    errors.ResumeTargetLost,
-    errors.ResumeFailed,
-)
 
 
 @router.get("", response_model=RequestPage, responses=documented(BareFailure | Failure))
@@ -104,37 +84,41 @@ async def list_actions(context: Services, caller: Calling, request_id: str) -> R
     return ExactJson(Actions(data=await reading.list_actions(context, caller, request_id)))
 
 
-@router.post("/{request_id}/approve", response_model=VoteReply, responses=_VOTING)
-async def approve(
-    context: Services, caller: Calling, request_id: str, body: VoteBody | None = None
+@router.get(
+    "/{request_id}/attachments/{file_id}", response_class=Response, responses={200: _BYTES} | _READING
+)
+async def get_attachment(context: Services, caller: Calling, request_id: str, file_id: str) -> Response:
+    """Always a download, so that a browser never runs a file as this site."""
+    name, content = await reading.get_attachment(context, caller, request_id, file_id)
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+async def upload_attachment(
+    context: Services,
+    caller: Calling,
+    request: Request,
+    request_id: str,
+    name: Annotated[str, Query(min_length=1, max_length=255)],
 ) -> Response:
-    return await _vote(context, caller, request_id, "approve", body or VoteBody())
-
-
-@router.post("/{request_id}/reject", response_model=VoteReply, responses=_VOTING)
-async def reject(
-    context: Services, caller: Calling, request_id: str, body: VoteBody | None = None
-) -> Response:
-    return await _vote(context, caller, request_id, "reject", body or VoteBody())
-
-
-async def _vote(
-    context: Services, caller: Calling, request_id: str, decision: Decision, body: VoteBody
-) -> Response:
-    if body.actor_id not in (None, caller.id):
-        raise errors.VoteForbidden("actorId must be the caller's own id")
-    voted = await vote(context, caller, request_id, decision, body.comment)
-    rest, run_id = voted.rest, voted.request.flow_run_id
-    if rest and rest.status is RunStatus.FAILED:
-        raise errors.ResumeFailed(
-            f"The decision is kept, but the run then failed: {rest.error}", runId=run_id
-        )
-    is_under_way = rest is not None and rest.status is RunStatus.RUNNING
-    reply = VoteReply(
-        request=voted.request,
-        finalized=rest is not None,
-        decision=decision,
-        run_id=run_id,
-        resumed=rest is not None and not is_under_way,
+    """The body is the file. A vote or comment can then cite its id."""
+    content = await bounded_body(request, attachments.MAX_BYTES)
+    acted = await act(
+        context, caller, request_id, "attach", lambda case: attachments.attach(case, caller, name, content)
     )
-    return ExactJson(reply, HTTPStatus.ACCEPTED if is_under_way else HTTPStatus.OK)
+    return ExactJson(Attachment(**acted.extra["attachment"]), HTTPStatus.CREATED)
+
+
+router.add_api_route(
+    "/{request_id}/attachments",
+    upload_attachment,
+    methods=["POST"],
+    status_code=HTTPStatus.CREATED,
+    response_model=Attachment,
+    responses=documented(BareFailure, errors.RequestNotFound, errors.VoteForbidden, errors.InvalidState),
+    openapi_extra={"requestBody": _BYTES},
+    route_class_override=_UploadRoute,
+)

@@ -15,6 +15,7 @@ from pausegate.api.data_filters import equalities, filter_object, parse_filter, 
 from pausegate.api.errors import DataFailure, documented
 from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, ExactJson
+from pausegate.approvals.deleting import delete_records
 from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.contract import MAX_OFFSET, Actor, Query, Sort
@@ -152,7 +153,7 @@ async def update_record(
 )
 async def delete_record(context: Services, caller: Calling, object_name: str, record_id: str) -> Response:
     async with _writing(context, caller) as writer:
-        if not await writer.delete(object_name, {"id": record_id}):
+        if not await delete_records(writer, object_name, {"id": record_id}):
             raise _missing(object_name, record_id)
     return ExactJson(Deleted(object=object_name, id=record_id, success=True))
 
@@ -160,7 +161,7 @@ async def delete_record(context: Services, caller: Calling, object_name: str, re
 @asynccontextmanager
 async def _writing(context: Services, caller: Calling) -> AsyncIterator[RecordWriter]:
     async with context.transaction() as tx:
-        yield RecordWriter(context, tx, caller.as_user())
+        yield RecordWriter(tx, caller.as_user())
 
 
 async def _page(context: Services, caller: Calling, object_name: str, query: Query) -> Response:

@@ -96,7 +96,7 @@ async def delete_flow(context: Services, caller: Calling, name: str) -> Response
     """No new run starts. Those that have started go on, and can still be resumed and read."""
     caller.require_admin("delete a flow")
     async with context.database.transaction() as sql:
-        await catalog.delete(sql, name)
+        await catalog.delete(sql, name, caller.id)
     return success(Deleted(name=name, deleted=True))
 
 
@@ -104,7 +104,7 @@ async def delete_flow(context: Services, caller: Calling, name: str) -> Response
 async def toggle_flow(context: Services, caller: Calling, name: str, body: Toggle) -> Response:
     caller.require_admin("switch a flow on or off")
     async with context.database.transaction() as sql:
-        await catalog.toggle(sql, name, body.enabled)
+        await catalog.toggle(sql, name, body.enabled, caller.id)
     return success(Toggled(name=name, enabled=body.enabled))
 
 

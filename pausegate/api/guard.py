@@ -30,6 +30,7 @@ class _ReadRequest(Request):
 
 
 class GuardedRoute(APIRoute):
+    has_json_body = True
     stores_its_body = True
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -40,7 +41,11 @@ class GuardedRoute(APIRoute):
             try:
                 values.check(dict(request.path_params) | dict(request.query_params))
                 values.check([value for _, value in request.query_params.multi_items()])
-                read = _ReadRequest(request, await bounded_body(request), not self.stores_its_body)
+                read = (
+                    _ReadRequest(request, await bounded_body(request), not self.stores_its_body)
+                    if self.has_json_body
+                    else request
+                )
             except values.BadValueError as error:
                 raise ValidationFailed.of(
                     "The request is not valid", [Fault(error.path, error.problem)]
@@ -68,13 +73,13 @@ async def _identify(request: Request) -> Caller:
     return caller
 
 
-async def bounded_body(request: Request) -> bytes:
+async def bounded_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise PayloadTooLarge(f"A request body may have at most {MAX_BODY_BYTES} bytes")
+            if len(body) > limit:
+                raise PayloadTooLarge(f"A request body may have at most {limit} bytes")
     except ClientDisconnect:
         raise ValidationFailed("The connection closed before the body ended") from None
     return bytes(body)

@@ -55,6 +55,10 @@ class TriggerBody(Strict):
         None, description="Unique among the flow's live runs; a signal can name it."
     )
 
+    submitted_by: Name | None = Field(
+        None, description="The user for whom a key with that grant starts the run."
+    )
+
     def parameters(self) -> JsonObject:
         given = dict(self.model_extra or {}) if self.params is None else self.params
         named = {"recordId": self.record_id, "businessKey": self.business_key}
@@ -177,7 +181,9 @@ async def trigger(
 ) -> Response:
     """Starts a run, and answers when it first pauses or ends."""
     body = body or TriggerBody()
-    rest = await trigger_flow(context, caller, name, body.parameters(), body.business_key, idempotency_key)
+    rest = await trigger_flow(
+        context, caller, name, body.parameters(), body.business_key, idempotency_key, body.submitted_by
+    )
     if rest is None:
         return success(Result(success=True, output=SKIPPED))
     return _result(rest)

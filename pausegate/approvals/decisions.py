@@ -1,97 +1,100 @@
 """Votes. The vote, its audit row and the event that moves the run commit together or not at all."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
-from sqlalchemy import Row, update
-
-from pausegate.approvals.audit import record
-from pausegate.approvals.closing import close_request
-from pausegate.approvals.reading import RequestView, require_request, view_of
-from pausegate.approvals.seats import Seat, Status, seats_for, seats_of
+from pausegate.approvals.attachments import hashes_of
+from pausegate.approvals.case import Case
+from pausegate.approvals.closing import decide
+from pausegate.approvals.drift import find_drift
+from pausegate.approvals.requests import Status
+from pausegate.approvals.rights import seat_or_override
+from pausegate.approvals.seats import SeatStatus, tally
+from pausegate.approvals.telling import tell_submitter
 from pausegate.directory.tokens import Caller
-from pausegate.errors import InvalidState, ResumeTargetLost, ValidationFailed, VoteForbidden
-from pausegate.interpreter.messages import EventKind
-from pausegate.runs import inbox, pauses
-from pausegate.runs.answers import Ticket, next_rest
-from pausegate.runs.context import Context, Transaction
-from pausegate.runs.inbox import Waiter
-from pausegate.runs.rest import Rest
-from pausegate.runs.run import Run, RunStatus
-from pausegate.store.tables import approval_seats
+from pausegate.errors import InvalidState, PayloadChanged, ValidationFailed
+from pausegate.interpreter.nodes.approval_config import DecisionOutput
+from pausegate.interpreter.nodes.screen_fields import is_blank
+from pausegate.interpreter.schema import Fault, suggest
+from pausegate.interpreter.values import Json, JsonObject, is_number
 
 Decision = Literal["approve", "reject"]
-STATUS_AFTER: dict[Decision, Status] = {"approve": Status.APPROVED, "reject": Status.REJECTED}
 
 
 @dataclass(frozen=True)
-class Voted:
-    request: RequestView
-    # Where the run went, if this vote decided the request.
-    rest: Rest | None
+class Ballot:
+    decision: Decision
+    comment: str | None = None
+    outputs: JsonObject = field(default_factory=dict)
+    attachments: Sequence[str] = ()
+    # The hash of the snapshot that the voter saw.
+    payload_hash: str | None = None
 
 
-async def vote(
-    context: Context, caller: Caller, request_id: str, decision: Decision, comment: str | None
-) -> Voted:
-    async with context.transaction() as tx:
-        run = await tx.runs.get((await require_request(tx.sql, request_id)).run_id)
-        request = await require_request(tx.sql, request_id)  # again, now that nothing can change it
-        _require_pending(run, request)
-        seats = (await seats_of(tx.sql, [request_id]))[request_id]
-        own = seats_for(caller.id, await context.directory.positions_of(tx.sql, caller.id), seats)
-        _require_right(caller, request, own, seats, comment)
+async def vote(case: Case, caller: Caller, ballot: Ballot) -> JsonObject:
+    request, approves = case.request, ballot.decision == "approve"
+    seat = await seat_or_override(case, caller, ballot.comment)
+    if ballot.payload_hash not in (None, request.payload_hash):
+        raise PayloadChanged("payloadHash is not that of this request's snapshot; read it again")
+    if faults := list(_output_faults(request.rules.decision_outputs, ballot, request.outputs)):
+        raise ValidationFailed.of("The decision outputs were refused", faults)
+    attached = await hashes_of(case, ballot.attachments)
+    if approves:
+        await _require_unchanged(case, caller)
 
-        status = STATUS_AFTER[decision]
-        await _fill(tx, own, caller, status)
-        await record(
-            tx,
-            decision,
-            caller.id,
-            run_id=run.id,
-            request_id=request_id,
-            comment=comment,
-            via_override=not own,
-            payload_hash=request.payload_hash,
+    await case.audit(
+        ballot.decision,
+        caller.id,
+        ballot.comment,
+        via_override=seat is None,
+        on_behalf_of=seat.holder if seat and seat.holder != caller.id else None,
+        payload_hash=request.payload_hash,
+        outputs=ballot.outputs or None,
+        attachments=attached,
+    )
+    if ballot.outputs:
+        await case.change(outputs=request.outputs | ballot.outputs)
+    if seat:
+        seat.status, seat.voter = SeatStatus.APPROVED if approves else SeatStatus.REJECTED, caller.id
+    if approves and seat and not tally(request.rules, case.seats).is_met:
+        await case.save_seats()
+    else:
+        await decide(case, status := Status.APPROVED if approves else Status.REJECTED, caller.id)
+        await tell_submitter(case, status, status.capitalize(), ballot.comment)
+    return {"finalized": not case.is_pending, "decision": ballot.decision}
+
+
+async def _require_unchanged(case: Case, caller: Caller) -> None:
+    drift = await find_drift(case.tx, case.run)
+    if drift and drift.live is None:
+        raise InvalidState("The request's record has been deleted")
+    if drift and drift.concerns(case.request):
+        case.moved = await drift.take_in(caller.id, is_awaited=True)
+        raise PayloadChanged("The record has changed since this request was opened, so it is put up anew")
+
+
+def _output_faults(
+    declared: Sequence[DecisionOutput], ballot: Ballot, earlier: JsonObject
+) -> Iterator[Fault]:
+    keys = [output.key for output in declared]
+    for key in ballot.outputs.keys() - set(keys):
+        yield Fault(
+            ("outputs", key), f"is not a decision output of this step; {suggest(key, keys)}", "unknown_field"
         )
-        others_pending = any(seat.status == Status.PENDING and seat not in own for seat in seats)
-        event = None
-        if not (decision == "approve" and request.behavior == "unanimous" and own and others_pending):
-            await close_request(tx, request_id, status)
-            outcome = {"decision": decision, "requestId": request_id}
-            event = inbox.new_event(EventKind.DECISION, request.pause_id, outcome)
-            if not await pauses.claim(tx, run, event, caller.id, Waiter(run.id)):
-                raise ResumeTargetLost("The run no longer waits for this request")
-        view = await view_of(tx.sql, context.directory, caller, request_id)
-    if event is None:
-        return Voted(view, None)
-    return Voted(view, await next_rest(context, Ticket.after(tx, run, event.id)))
+    for output in declared:
+        value = (earlier | ballot.outputs).get(output.key)
+        if is_blank(value):
+            if output.required and ballot.decision == "approve":
+                yield Fault(("outputs", output.key), "is required to approve", "required")
+        elif not all(
+            _fits(output.type, item)
+            for item in (value if output.multiple and isinstance(value, list) else [value])
+        ):
+            yield Fault(("outputs", output.key), f"must be of type {output.type}")
 
 
-def _require_pending(run: Run, request: Row[Any]) -> None:
-    if request.status == Status.CANCELLED and run.status == RunStatus.CANCELLED:
-        raise ResumeTargetLost("The run was cancelled, and its request with it")
-    if request.status != Status.PENDING:
-        raise InvalidState(f"The request is already {request.status}")
-
-
-def _require_right(
-    caller: Caller, request: Row[Any], own: list[Seat], seats: list[Seat], comment: str | None
-) -> None:
-    if caller.id in request.barred:
-        raise VoteForbidden("Whoever submitted a request cannot decide it")
-    if own:
-        return
-    # Else an admin's retried vote would turn into an override of everybody else's.
-    if any(seat.holder == caller.id and seat.status != Status.PENDING for seat in seats):
-        raise VoteForbidden("You have already voted on this request")
-    if not caller.is_admin:
-        raise VoteForbidden("You are not a pending approver of this request")
-    if not (comment and comment.strip()):
-        raise ValidationFailed("An admin who holds no seat overrides the approvers, and must give a comment")
-
-
-async def _fill(tx: Transaction, own: list[Seat], caller: Caller, status: Status) -> None:
-    for seat in own:
-        filled = update(approval_seats).filter_by(request_id=seat.request_id, number=seat.number)
-        await tx.sql.execute(filled.values(holder=caller.id, status=status))
+def _fits(kind: str | None, value: Json) -> bool:
+    if kind == "number":
+        return is_number(value)
+    return kind is None or isinstance(value, bool if kind == "boolean" else str)

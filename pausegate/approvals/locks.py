@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Select, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.approvals.seats import Status
+from pausegate.approvals.requests import Status
 from pausegate.errors import RecordLocked
 from pausegate.store.tables import approval_requests
 

@@ -1,78 +1,181 @@
-"""Opening a request for an approval pause."""
+"""Opening a round: the request, its hashed snapshot and its slate are stored before anyone is asked."""
 
-from pausegate.approvals.audit import record
+from pausegate.approvals.case import Case, barred_from
+from pausegate.approvals.closing import decide, mirror_status
+from pausegate.approvals.deadlines import set_timer, start_clock
+from pausegate.approvals.drift import find_drift
 from pausegate.approvals.locks import pending_on
-from pausegate.approvals.seats import Status, resolve_slate
-from pausegate.interpreter.nodes import Approval
-from pausegate.interpreter.values import JsonObject, content_hash, is_same
+from pausegate.approvals.payloads import differences, payload_of
+from pausegate.approvals.requests import Request, Status, columns, find_requests
+from pausegate.approvals.seats import Seat, pending_holders
+from pausegate.approvals.slate import Slate
+from pausegate.approvals.telling import ask_newcomers, tell_submitter
+from pausegate.audit.log import append
+from pausegate.errors import PausegateError
+from pausegate.interpreter.expressions import Scope
+from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.messages import EventKind, Subject
+from pausegate.interpreter.recall import place_of
+from pausegate.interpreter.values import JsonObject, content_hash
 from pausegate.runs import inbox, pauses
-from pausegate.runs.context import Context, now
+from pausegate.runs.context import Context, Transaction, now
 from pausegate.runs.lifecycle import settle
-from pausegate.runs.pauses import PauseStatus
-from pausegate.runs.run import flow_of, new_id
+from pausegate.runs.pauses import Pause, PauseStatus
+from pausegate.runs.rerunning import current_trigger, first_trigger
+from pausegate.runs.run import Run, flow_of, new_id
+from pausegate.runs.stored_state import load_state
 from pausegate.store import tables
 
 
-async def open_request(context: Context, run_id: str, pause_id: str) -> None:
-    """Store the request, its hashed snapshot and its slate together. A repeat does nothing."""
+async def open_request(context: Context, run_id: str, pause_id: str) -> bool:
+    """A repeat does nothing. True if the workflow has a timer to start."""
     async with context.transaction() as tx:
         run = await tx.runs.find(run_id)
-        pause = run and await pauses.find_pause(tx.sql, pause_id)
+        pause = await pauses.find_pause(tx.sql, pause_id) if run else None
         if not run or not pause or (pause.run_id, pause.status) != (run_id, PauseStatus.OPENING):
-            return
-        flow = await flow_of(tx.sql, run)
-        node = flow.nodes_by_id[pause.node_id]
-        assert isinstance(node, Approval)
-
-        object_name, subject = pause.detail.get("object"), pause.detail.get("record")
-        record_id = subject["id"] if object_name and subject else None
-        if object_name and record_id:
-            subject = await context.records.hold(tx.sql, object_name, record_id)
-            problem = None if subject else f"record '{record_id}' of '{object_name}' no longer exists"
-            if await tx.sql.scalar(pending_on(object_name, [record_id], run.root_id).limit(1)):
-                problem = f"record '{record_id}' of '{object_name}' already has a pending request"
-            if problem:
-                await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == pause.id)
-                await inbox.post(tx, run.id, inbox.failure(pause.id, problem))
-                return
-
-        request_id, payload = new_id("areq"), _payload(subject or {}, pause.detail["inputs"])
-        barred = [run.started_by] if node.config.exclude_submitter and run.started_by else []
-        seats = await resolve_slate(tx.sql, context.directory, request_id, node.config.approvers, barred)
-        payload_hash = content_hash(payload)
-        request = {
-            "id": request_id,
-            "pause_id": pause.id,
-            "run_id": run.id,
-            "root_id": run.root_id,
-            "object_name": object_name,
-            "record_id": record_id,
-            "lock_record": node.config.lock_record and record_id is not None,
-            "flow_name": flow.name,
-            "flow_label": flow.label,
-            "node_id": node.id,
-            "node_label": node.label,
-            "behavior": node.config.behavior,
-            "submitter_id": run.started_by,
-            "barred": barred,
-            "payload": payload,
-            "payload_hash": payload_hash,
-            "status": Status.PENDING,
-            "created_at": now(),
-        }
-        await tx.sql.execute(tables.approval_requests.insert(), request)
-        if seats:
-            await tx.sql.execute(tables.approval_seats.insert(), [vars(seat) for seat in seats])
-        await record(
-            tx, "submit", run.started_by, run_id=run.id, request_id=request_id, payload_hash=payload_hash
-        )
+            return True  # the first attempt's answer may have been lost
+        drift = await find_drift(tx, run)
+        if drift and drift.edits:
+            await drift.take_in()
+            return True
         await pauses.move(tx, PauseStatus.OPEN, tables.pauses.c.id == pause.id)
+        request = None
+        try:
+            if drift and drift.live is None:
+                raise GuardFailure(f"record '{drift.record_id}' of '{drift.object_name}' no longer exists")
+            subject = (
+                drift.trigger if drift and drift.owner is run else await current_trigger(tx, run)
+            ).subject or Subject({})
+            request = await _open(tx, run, pause, (drift and drift.live) or subject.record, subject.revision)
+        except NodeFailure as failure:
+            await pauses.claim(tx, run, inbox.failure(pause.id, str(failure), failure.kind), None)
         await settle(tx, run)
+        return request is not None and request.next_due is not None
 
 
-def _payload(fields: JsonObject, inputs: JsonObject) -> JsonObject:
-    """An input that shares a field's name but not its value is shown beside it."""
-    others = {
-        name: value for name, value in inputs.items() if not (name in fields and is_same(fields[name], value))
-    }
-    return fields | {f"$input.{name}" if name in fields else name: value for name, value in others.items()}
+async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, revision: int) -> Request | None:
+    flow = await flow_of(tx.sql, run)
+    if (about := run.stored_record) and await tx.sql.scalar(
+        pending_on(about[0], [about[1]], run.root_id).limit(1)
+    ):
+        raise NodeFailure(f"record '{about[1]}' of '{about[0]}' already has a pending request")
+    request = _first_round(flow, run, pause, record, revision)
+    same_place = [
+        columns.run_id == run.id,
+        columns.node_id == pause.node_id,
+        columns.region == request.region,
+    ]
+    for previous in await find_requests(tx.sql, *same_place, limit=1):
+        _follow(request, previous)
+    start_clock(request)
+
+    seats = await _slate(tx, run, request, record)
+    if seats is None:
+        await append(
+            tx.sql,
+            run.root_id,
+            "auto_approve",
+            None,
+            run_id=run.id,
+            node_id=pause.node_id,
+            payload=request.payload,
+            comment="There was nobody to ask",
+        )
+        approved = inbox.new_event(
+            EventKind.DECISION, pause.id, {"decision": "approve", "autoApproved": True}
+        )
+        await pauses.claim(tx, run, approved, None)
+        return None
+
+    case = Case(tx, run, request, seats)
+    try:
+        await mirror_status(case)
+    except PausegateError as refusal:
+        raise NodeFailure(f"approvalStatusField: {refusal}") from None
+    await tx.sql.execute(tables.approval_requests.insert(), request.as_row())
+    await case.save_seats()
+    await case.audit(
+        "submit",
+        request.submitter_id,
+        payload_hash=request.payload_hash,
+        approvers=pending_holders(seats),
+        started_by=run.started_by,
+    )
+    if request.revisions > request.rules.max_revisions:
+        await case.audit("reject", None, "It has changed more often than maxRevisions allows")
+        await decide(case, Status.REJECTED, None, autoRejected=True)
+        await tell_submitter(case, "rejected", "Rejected after too many changes")
+        return None
+    await ask_newcomers(case)
+    if request.next_due:
+        await set_timer(case)
+    return request
+
+
+def _first_round(flow: Flow, run: Run, pause: Pause, record: JsonObject, revision: int) -> Request:
+    node, (object_name, record_id) = flow.approvals[pause.node_id], run.stored_record or (None, None)
+    rules = node.config
+    payload = payload_of(rules, pause.detail, record)
+    submitters = [name for name in (run.submitted_by, run.started_by) if name]
+    return Request(
+        id=new_id("areq"),
+        pause_id=pause.id,
+        run_id=run.id,
+        root_id=run.root_id,
+        flow_name=flow.name,
+        flow_label=flow.label,
+        node_id=node.id,
+        node_label=node.label,
+        region=pause.detail["region"],
+        config=rules.as_json(),
+        can_revise=any(edge.label == "revise" for edge in flow.edges_from[node.id]),
+        submitter_id=next(iter(submitters), None),
+        barred=submitters if rules.exclude_submitter else [],
+        # Both ways round, since stages on parallel branches can be decided in either order.
+        distinct_from=[
+            name
+            for name, other in flow.approvals.items()
+            if name in rules.distinct_from or node.id in other.config.distinct_from
+        ],
+        object_name=object_name,
+        record_id=record_id,
+        lock_record=rules.lock_record and record_id is not None,
+        watched=flow.names_watched(node),
+        record_revision=revision,
+        round=1,
+        revisions=0,
+        previous_id=None,
+        changes=None,
+        payload=payload,
+        payload_hash=content_hash(payload),
+        outputs={},
+        status=Status.PENDING,
+        created_at=now(),
+        clock_from=now(),
+    )
+
+
+def _follow(request: Request, previous: Request) -> None:
+    request.previous_id, request.round = previous.id, previous.round + 1
+    request.changes = differences(request.rules, previous.payload, request.payload)
+    is_same_visit = place_of(previous.pause_id) == place_of(request.pause_id)
+    is_drift = previous.status == Status.SUPERSEDED or (previous.status == Status.APPROVED and is_same_visit)
+    if is_drift or previous.status == Status.RETURNED:
+        request.revisions = previous.revisions + 1
+    if is_drift:
+        request.clock_from = previous.clock_from
+
+
+async def _slate(tx: Transaction, run: Run, request: Request, record: JsonObject) -> list[Seat] | None:
+    rules, variables = request.rules, {}
+    if any(
+        approver.type == "expression" for approver in (*rules.approvers, *(rules.fallback_approvers or ()))
+    ):
+        original = (await first_trigger(tx, run)).subject
+        variables = (await load_state(tx.sql, run.id, ["variables"]))["variables"]
+        variables |= {"current": record, "trigger": original.record if original else {}}
+    barred = await barred_from(tx.sql, request)
+    return await Slate(
+        tx, rules, barred, record, request.submitter_id, Scope(variables, now(), run.user)
+    ).resolve()

@@ -1,80 +1,35 @@
 """Reading requests and their audit trail, as far as the caller may see them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import Field
-from sqlalchemy import ColumnElement, Row, Text, func, or_, select, true, type_coerce, union
+from sqlalchemy import ColumnElement, Text, func, or_, select, true, type_coerce, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.approvals.seats import VACANCY, Status, pending_holders, seats_for, seats_of
+from pausegate.approvals.attachments import attachments_of, content_of
+from pausegate.approvals.case import barred_from
+from pausegate.approvals.delegations import delegators_of
+from pausegate.approvals.requests import Request, Status, columns, find_requests, require_request
+from pausegate.approvals.seats import (
+    Seat,
+    SeatStatus,
+    has_voted,
+    needs_rescue,
+    pending_holders,
+    seat_for,
+    seats_of,
+    tally,
+)
+from pausegate.approvals.views import ActionView, RequestPage, RequestView, Viewer
 from pausegate.directory.people import Directory
 from pausegate.directory.tokens import Caller
-from pausegate.errors import RequestNotFound
-from pausegate.interpreter.values import JsonObject
-from pausegate.runs.context import Context
-from pausegate.store.tables import approval_requests as requests
-from pausegate.store.tables import approval_seats, audit
-from pausegate.views import SnakeView, Timestamp
+from pausegate.runs.context import Context, now
+from pausegate.store.tables import approval_requests, approval_seats, audit
 
 LARGEST_PAGE = 200
-
-
-class DecisionProgress(SnakeView):
-    behavior: str
-    got: int
-    need: int
-
-
-class Viewer(SnakeView):
-    can_act: bool
-    is_submitter: bool
-    can_override: bool
-
-
-class RequestView(SnakeView):
-    id: str
-    status: Status
-    process_name: str
-    process_label: str
-    step_label: str
-    object_name: str | None = None
-    record_id: str | None = None
-    record_title: str | None = None
-    lock_record: bool
-    payload: JsonObject = Field(description="The snapshot that is being decided. It never changes.")
-    payload_hash: str = Field(description="SHA-256 of the snapshot's canonical JSON (RFC 8785).")
-    submitter_id: str | None = None
-    submitter_name: str | None = None
-    flow_run_id: str
-    flow_node_id: str
-    current_step: str
-    pending_approvers: list[str]
-    pending_approver_names: dict[str, str]
-    created_at: Timestamp
-    completed_at: Timestamp | None = None
-    decision_progress: DecisionProgress | None = None
-    viewer: Viewer
-
-
-class ActionView(SnakeView):
-    id: str
-    request_id: str
-    step_name: str
-    action: str
-    actor_id: str | None = None
-    actor_name: str | None = None
-    comment: str | None = None
-    via_override: bool | None = None
-    payload_hash: str | None = None
-    created_at: Timestamp
-
-
-class RequestPage(SnakeView):
-    data: list[RequestView]
-    total: int | None = Field(None, description="Only when a `limit` was given.")
-    has_more: bool = Field(alias="hasMore")
+# Neither is part of the request's story. Admins are shown the attempts that segregation of duties refused.
+DENIED, REFUSED = "deny", "refuse"
 
 
 @dataclass(frozen=True)
@@ -89,97 +44,107 @@ class RequestFilter:
     record_id: str | None = None
 
 
-async def require_request(
-    sql: AsyncConnection, request_id: str, *conditions: ColumnElement[bool]
-) -> Row[Any]:
-    row = (await sql.execute(select(requests).where(requests.c.id == request_id, *conditions))).first()
-    if row is None:
-        raise RequestNotFound(f"There is no request '{request_id}'")
-    return row
-
-
-async def view_of(sql: AsyncConnection, directory: Directory, caller: Caller, request_id: str) -> RequestView:
-    row = await require_request(sql, request_id, await _visible_to(sql, directory, caller))
-    [view] = await _views(sql, directory, caller, [row], with_progress=True)
+async def view_of(
+    sql: AsyncConnection, directory: Directory, caller: Caller, request: Request, seats: list[Seat]
+) -> RequestView:
+    [view] = await _views(sql, directory, caller, [request], {request.id: seats})
+    if request.status == Status.PENDING and request.rules.behavior != "first_response":
+        view.decision_progress = tally(request.rules, seats)
+    view.attachments = await attachments_of(sql, request.id) or None
     return view
 
 
 async def get_request(context: Context, caller: Caller, request_id: str) -> RequestView:
     async with context.database.snapshot() as sql:
-        return await view_of(sql, context.directory, caller, request_id)
+        request = await _require_visible(sql, caller, request_id)
+        return await view_of(
+            sql, context.directory, caller, request, (await seats_of(sql, [request_id]))[request_id]
+        )
+
+
+async def get_attachment(
+    context: Context, caller: Caller, request_id: str, file_id: str
+) -> tuple[str, bytes]:
+    async with context.database.snapshot() as sql:
+        return await content_of(sql, (await _require_visible(sql, caller, request_id)).id, file_id)
 
 
 async def list_requests(context: Context, caller: Caller, wanted: RequestFilter) -> RequestPage:
     limit = wanted.limit or LARGEST_PAGE
     async with context.database.snapshot() as sql:
-        conditions = [await _visible_to(sql, context.directory, caller), *_conditions(wanted)]
-        query = (
-            select(requests).where(*conditions).order_by(requests.c.created_at.desc(), requests.c.id.desc())
-        )
-        rows = (await sql.execute(query.limit(limit + 1).offset(wanted.offset))).all()
+        conditions = [await _visible_to(sql, caller), *await _conditions(sql, wanted)]
+        found = await find_requests(sql, *conditions, limit=limit + 1, offset=wanted.offset)
         total = wanted.limit and await sql.scalar(
-            select(func.count()).select_from(requests).where(*conditions)
+            select(func.count()).select_from(approval_requests).where(*conditions)
         )
-        views = await _views(sql, context.directory, caller, rows[:limit], with_progress=False)
-    return RequestPage(data=views, total=total, has_more=len(rows) > limit)
+        seats = await seats_of(sql, [request.id for request in found])
+        views = await _views(sql, context.directory, caller, found[:limit], seats)
+    return RequestPage(data=views, total=total, has_more=len(found) > limit)
 
 
 async def list_actions(context: Context, caller: Caller, request_id: str) -> list[ActionView]:
-    async with context.database.snapshot() as sql:
-        request = await require_request(sql, request_id, await _visible_to(sql, context.directory, caller))
-        rows = (
-            await sql.execute(select(audit).filter_by(request_id=request_id).order_by(audit.c.number))
-        ).all()
-        names = await context.directory.names(sql, {row.actor_id for row in rows})
-    return [
-        ActionView.model_validate(
-            {
-                **row.detail,
-                **row._mapping,
-                "id": f"aact_{row.number}",
-                "step_name": request.node_id,
-                "actor_name": names.get(row.actor_id),
-            }
+    query = (
+        select(audit)
+        .where(
+            audit.c.request_id == request_id,
+            audit.c.action.not_in([DENIED] if caller.is_admin else [DENIED, REFUSED]),
         )
+        .order_by(audit.c.number)
+    )
+    async with context.database.snapshot() as sql:
+        request = await _require_visible(sql, caller, request_id)
+        rows = (await sql.execute(query)).all()
+        names = await context.directory.names(sql, {row.actor_id for row in rows})
+    shown = [
+        {"id": f"aact_{row.hash[:24]}", "step_name": request.node_id, "actor_name": names.get(row.actor_id)}
         for row in rows
+    ]
+    return [
+        ActionView.model_validate({**row.detail, **row._mapping, **more})
+        for row, more in zip(rows, shown, strict=True)
     ]
 
 
-async def _visible_to(sql: AsyncConnection, directory: Directory, caller: Caller) -> ColumnElement[bool]:
-    """Admins, the submitter, pending approvers, and anyone who has acted."""
+async def _require_visible(sql: AsyncConnection, caller: Caller, request_id: str) -> Request:
+    return await require_request(sql, request_id, await _visible_to(sql, caller, request_id))
+
+
+async def _visible_to(sql: AsyncConnection, caller: Caller, only: str | None = None) -> ColumnElement[bool]:
+    """Admins, the submitter, pending approvers and their delegates, and anyone who has acted."""
     if caller.is_admin:
         return true()
-    holders = [caller.id, *(VACANCY + name for name in await directory.positions_of(sql, caller.id))]
-    submitted = requests.alias()
-    return requests.c.id.in_(
-        union(
-            select(submitted.c.id).where(submitted.c.submitter_id == caller.id),
-            _pending_with(holders),
-            select(audit.c.request_id).where(audit.c.actor_id == caller.id),
-        )
+    submitted = approval_requests.alias()
+    parts = [
+        select(submitted.c.id).where(submitted.c.submitter_id == caller.id),
+        await _pending_with(sql, [caller.id]),
+        select(audit.c.request_id).where(
+            audit.c.actor_id == caller.id, audit.c.action.not_in([DENIED, REFUSED])
+        ),
+    ]
+    return columns.id.in_(
+        union(*(part if only is None else part.where(part.selected_columns[0] == only) for part in parts))
     )
 
 
-def _pending_with(holders: Sequence[str]) -> Any:
-    seats = approval_seats.c
-    return select(seats.request_id).where(seats.holder.in_(holders), seats.status == Status.PENDING)
+async def _pending_with(sql: AsyncConnection, user_ids: Sequence[str]) -> Any:
+    seats, holders = approval_seats.c, [*user_ids, *await delegators_of(sql, *user_ids)]
+    return select(seats.request_id).where(seats.holder.in_(holders), seats.status == SeatStatus.PENDING)
 
 
-def _conditions(wanted: RequestFilter) -> list[ColumnElement[bool]]:
-    conditions: list[ColumnElement[bool]] = []
+async def _conditions(sql: AsyncConnection, wanted: RequestFilter) -> list[ColumnElement[bool]]:
+    equal = {
+        "submitter_id": wanted.submitter_id,
+        "object_name": wanted.object_name,
+        "record_id": wanted.record_id,
+    }
+    conditions = [columns[name] == value for name, value in equal.items() if value]
     if wanted.statuses:
-        conditions.append(requests.c.status.in_(wanted.statuses))
-    if wanted.submitter_id:
-        conditions.append(requests.c.submitter_id == wanted.submitter_id)
-    if wanted.object_name:
-        conditions.append(requests.c.object_name == wanted.object_name)
-    if wanted.record_id:
-        conditions.append(requests.c.record_id == wanted.record_id)
+        conditions.append(columns.status.in_(wanted.statuses))
     if wanted.approver_ids:
-        conditions.append(requests.c.id.in_(_pending_with(wanted.approver_ids)))
+        conditions.append(columns.id.in_(await _pending_with(sql, wanted.approver_ids)))
     if wanted.text:
         names = ("flow_name", "flow_label", "node_label", "submitter_id", "payload")
-        searched = [type_coerce(requests.c[name], Text) for name in names]
+        searched = [type_coerce(columns[name], Text) for name in names]
         conditions.append(or_(*(column.icontains(wanted.text, autoescape=True) for column in searched)))
     return conditions
 
@@ -188,61 +153,47 @@ async def _views(
     sql: AsyncConnection,
     directory: Directory,
     caller: Caller,
-    rows: Sequence[Row[Any]],
-    *,
-    with_progress: bool,
+    requests: Sequence[Request],
+    all_seats: Mapping[str, list[Seat]],
 ) -> list[RequestView]:
-    all_seats = await seats_of(sql, [row.id for row in rows])
-    people = {seat.holder for seats in all_seats.values() for seat in seats} | {
-        row.submitter_id for row in rows
+    people = {
+        name
+        for request in requests
+        for name in (request.submitter_id or "", *pending_holders(all_seats[request.id]))
     }
-    names = await directory.names(sql, people)
-    held = await directory.positions_of(sql, caller.id)
+    names, delegators = await directory.names(sql, people), await delegators_of(sql, caller.id)
     views = []
-    for row in rows:
-        seats = all_seats[row.id]
-        pending = pending_holders(seats)
-        may_decide = row.status == Status.PENDING and caller.id not in row.barred
-        can_act = may_decide and bool(seats_for(caller.id, held, seats))
-        has_voted = any(seat.holder == caller.id and seat.status != Status.PENDING for seat in seats)
-        progress = None
-        if with_progress and row.status == Status.PENDING and row.behavior != "first_response":
-            progress = DecisionProgress(behavior=row.behavior, got=len(seats) - len(pending), need=len(seats))
-        views.append(
-            RequestView(
-                id=row.id,
-                status=row.status,
-                process_name=f"flow:{row.flow_name}",
-                process_label=row.flow_label,
-                step_label=row.node_label,
-                object_name=row.object_name,
-                record_id=row.record_id,
-                record_title=row.record_id and _title(row.payload),
-                lock_record=row.lock_record,
-                payload=row.payload,
-                payload_hash=row.payload_hash,
-                submitter_id=row.submitter_id,
-                submitter_name=names.get(row.submitter_id),
-                flow_run_id=row.run_id,
-                flow_node_id=row.node_id,
-                current_step=row.node_id,
-                pending_approvers=pending,
-                pending_approver_names={holder: names[holder] for holder in pending if holder in names},
-                created_at=row.created_at,
-                completed_at=row.completed_at,
-                decision_progress=progress,
-                viewer=Viewer(
-                    can_act=can_act,
-                    is_submitter=caller.id == row.submitter_id,
-                    can_override=may_decide and caller.is_admin and not has_voted,
-                ),
-            )
+    for request in requests:
+        seats, is_pending = all_seats[request.id], request.status == Status.PENDING
+        may_decide = is_pending and caller.id not in await barred_from(sql, request)
+        viewer = Viewer(
+            can_act=may_decide and seat_for(seats, caller.id, delegators) is not None,
+            is_submitter=caller.id == request.submitter_id,
+            can_override=may_decide and caller.is_admin and not has_voted(seats, caller.id),
         )
+        views.append(_view(request, seats, names, viewer))
     return views
 
 
-def _title(record: JsonObject) -> str | None:
-    return next(
-        (record[name] for name in ("name", "title", "subject", "label") if isinstance(record.get(name), str)),
-        None,
-    )
+def _view(request: Request, seats: list[Seat], names: Mapping[str, str], viewer: Viewer) -> RequestView:
+    pending, outputs = pending_holders(seats), request.rules.decision_outputs
+    shown = vars(request) | {
+        "process_name": f"flow:{request.flow_name}",
+        "process_label": request.flow_label,
+        "step_label": request.node_label,
+        "record_title": request.record_id and request.title,
+        "round": request.round if request.round > 1 else None,
+        "submitter_name": names.get(request.submitter_id or ""),
+        "flow_run_id": request.run_id,
+        "flow_node_id": request.node_id,
+        "current_step": request.node_id,
+        "pending_approvers": pending,
+        "pending_approver_names": {holder: names[holder] for holder in pending if holder in names},
+        "decision_outputs": [output.key for output in outputs] or None,
+        "decision_output_defs": [output.as_json() for output in outputs] or None,
+        "viewer": viewer,
+    }
+    if request.status == Status.PENDING:
+        shown["age_seconds"] = max(0, int((now() - request.created_at).total_seconds()))
+        shown["needs_admin"] = needs_rescue(request.rules, seats) or None
+    return RequestView.model_validate(shown)

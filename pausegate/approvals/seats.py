@@ -1,4 +1,4 @@
-"""The seats of a request: who is asked, and who may vote now."""
+"""The seats of a request, and how its votes are counted."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,83 +8,129 @@ from enum import StrEnum
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.directory.people import Directory
-from pausegate.interpreter.nodes.approval import Approver
-from pausegate.store.tables import approval_requests, approval_seats
-
-VACANCY = "position:"
+from pausegate.interpreter.nodes.approval_config import ApprovalConfig
+from pausegate.store.tables import approval_seats
+from pausegate.views import SnakeView
 
 
-class Status(StrEnum):
-    """Of a request, and of each of its seats."""
-
+class SeatStatus(StrEnum):
     PENDING = "pending"
     APPROVED = "approved"
     REJECTED = "rejected"
-    CANCELLED = "cancelled"
+    MOVED = "moved"  # handed on, and never given back by itself
+    LAPSED = "lapsed"  # its holder lost the right to it
+    UNUSED = "unused"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Seat:
-    request_id: str
-    number: int
+    """`holder` is a user's id or, with a colon in it, a vacancy such as `position:finance`."""
+
     holder: str
-    # The positions through which it is held. Empty for someone asked by name.
-    positions: list[str]
-    status: str = Status.PENDING
+    # Each as [source, group]. A source names people, as `user:ann` or `team:audit` does.
+    claims: list[list[str]]
+    status: str = SeatStatus.PENDING
+    # The holder, or their delegate.
+    voter: str | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        return self.status == SeatStatus.PENDING
+
+    @property
+    def is_vacant(self) -> bool:
+        return ":" in self.holder
+
+    @property
+    def groups(self) -> list[str]:
+        return list(dict.fromkeys(group for _, group in self.claims))
 
 
-async def resolve_slate(
-    sql: AsyncConnection,
-    directory: Directory,
-    request_id: str,
-    approvers: Sequence[Approver],
-    barred: list[str],
-) -> list[Seat]:
-    """One seat for each person, however many entries name them, and one for each vacant position."""
-    by_name = {approver.value for approver in approvers if approver.type == "user"}
-    slate: dict[str, list[str]] = {}
-    for approver in approvers:
-        if approver.type == "user":
-            slate.setdefault(approver.value, [])
-            continue
-        for holder in await directory.holders(sql, approver.value) or [VACANCY + approver.value]:
-            slate.setdefault(holder, []).extend([] if holder in by_name else [approver.value])
-    asked = [holder for holder in slate if holder not in barred]
-    return [Seat(request_id, number, holder, slate[holder]) for number, holder in enumerate(asked)]
+class GroupProgress(SnakeView):
+    group: str
+    got: int
+    need: int
+    satisfied: bool
 
 
-def seats_for(user_id: str, held: Collection[str], seats: Sequence[Seat]) -> list[Seat]:
-    """The pending seats that this user can fill, given the positions that they hold at this moment."""
-    if any(seat.holder == user_id and seat.status != Status.PENDING for seat in seats):
-        return []
-    return [
-        seat
-        for seat in seats
-        if seat.status == Status.PENDING
-        and (seat.holder == user_id or seat.holder.startswith(VACANCY))
-        and (not seat.positions or any(position in held for position in seat.positions))
-    ]
+class Tally(SnakeView):
+    behavior: str
+    got: int
+    need: int
+    groups: list[GroupProgress] | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return self.got >= self.need
+
+
+def counted(seats: Sequence[Seat]) -> list[Seat]:
+    return [seat for seat in seats if seat.status in (SeatStatus.PENDING, SeatStatus.APPROVED)]
+
+
+def tally(rules: ApprovalConfig, seats: Sequence[Seat], *, at_best: bool = False) -> Tally:
+    """`at_best` counts as if everyone who is asked had approved."""
+    seats = counted(seats)
+    approving = [seat for seat in seats if not seat.is_pending or (at_best and not seat.is_vacant)]
+    if rules.behavior != "per_group":
+        need = 1 if rules.behavior == "first_response" else rules.min_approvals or len(seats)
+        return Tally(behavior=rules.behavior, got=len(approving), need=max(need, 1))
+    groups, need = [], rules.min_approvals or 1
+    for group in dict.fromkeys(group for seat in seats for group in seat.groups):
+        got = sum(group in seat.groups for seat in approving)
+        groups.append(GroupProgress(group=group, got=got, need=need, satisfied=got >= need))
+    return Tally(
+        behavior="per_group",
+        got=sum(group.satisfied for group in groups),
+        need=max(len(groups), 1),
+        groups=groups,
+    )
+
+
+def needs_rescue(rules: ApprovalConfig, seats: Sequence[Seat]) -> bool:
+    return not tally(rules, seats, at_best=True).is_met
+
+
+def seat_people(seats: list[Seat], holder: str, claims: Sequence[list[str]]) -> None:
+    """One seat for each person, however many claims they have."""
+    for seat in seats:
+        if seat.holder == holder and seat.is_pending:
+            seat.claims = seat.claims + [claim for claim in claims if claim not in seat.claims]
+            return
+    seats.append(Seat(holder, list(claims)))
+
+
+def pad(rules: ApprovalConfig, seats: list[Seat]) -> None:
+    """A stated minimum is never lowered: each missing seat is a vacancy that an admin can fill."""
+    groups = (
+        dict.fromkeys(group for seat in counted(seats) for group in seat.groups)
+        if rules.behavior == "per_group"
+        else [None]
+    )
+    for group in groups:
+        members = [seat for seat in counted(seats) if group is None or group in seat.groups]
+        for _ in range((rules.min_approvals or 0) - len(members)):
+            seats.append(Seat(name := f"vacant:{len(seats) + 1}", [[name, group or name]]))
+
+
+def pending_holders(seats: Sequence[Seat]) -> list[str]:
+    return [seat.holder for seat in seats if seat.is_pending]
+
+
+def has_voted(seats: Sequence[Seat], user_id: str) -> bool:
+    return any(seat.voter and user_id in (seat.voter, seat.holder) for seat in seats)
+
+
+def seat_for(seats: Sequence[Seat], user_id: str, delegators: Collection[str]) -> Seat | None:
+    """Their own pending seat, else one of someone for whom they stand in. A person votes once."""
+    open_seats = [] if has_voted(seats, user_id) else [seat for seat in seats if seat.is_pending]
+    own = [seat for seat in open_seats if seat.holder == user_id]
+    return next(iter(own or [seat for seat in open_seats if seat.holder in delegators]), None)
 
 
 async def seats_of(sql: AsyncConnection, request_ids: Collection[str]) -> dict[str, list[Seat]]:
     query = select(approval_seats).where(approval_seats.c.request_id.in_(request_ids))
     seats = defaultdict(list)
-    for row in (await sql.execute(query.order_by(approval_seats.c.number))).mappings():
-        seats[row["request_id"]].append(Seat(**row))
+    for row in await sql.execute(query.order_by(approval_seats.c.number)):
+        seats[row.request_id].append(Seat(row.holder, row.claims, row.status, row.voter))
     return seats
-
-
-def pending_holders(seats: Sequence[Seat]) -> list[str]:
-    return [seat.holder for seat in seats if seat.status == Status.PENDING]
-
-
-async def pending_by_pause(sql: AsyncConnection, pause_ids: list[str]) -> dict[str, tuple[str, list[str]]]:
-    """Each pause's pending request, and who has yet to vote on it."""
-    requests = approval_requests.c
-    query = select(requests.id, requests.pause_id).where(
-        requests.pause_id.in_(pause_ids), requests.status == Status.PENDING
-    )
-    rows = (await sql.execute(query)).all()
-    seats = await seats_of(sql, [row.id for row in rows])
-    return {row.pause_id: (row.id, pending_holders(seats[row.id])) for row in rows}

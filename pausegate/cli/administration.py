@@ -1,25 +1,26 @@
 """Commands that act on the database directly, for whoever has its URL."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+import getpass
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.approvals.handover import reseat_all
 from pausegate.cli.documents import DocumentError, read_document
 from pausegate.cli.flow_files import located
-from pausegate.directory.roster import Roster
+from pausegate.directory.roster import Roster, apply_roster
 from pausegate.errors import SetupError, StoreUnavailable, ValidationFailed
 from pausegate.interpreter.schema import Strict, fault_of
 from pausegate.records.declarations import Declarations
+from pausegate.runs.context import Context, open_context
 from pausegate.settings import Settings
 from pausegate.store import schema
-from pausegate.store.database import Database, describe
+from pausegate.store.database import describe
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Model = TypeVar("Model", bound=Strict)
 
@@ -58,22 +59,44 @@ def _read_model(path: Path, model: type[Model]) -> Model:
 
 def upgrade_database() -> None:
     async def run() -> None:
-        async with _database() as database:
-            await schema.upgrade(database)
+        async with open_context(read_settings()) as context:
+            with outage_explained():
+                await schema.upgrade(context.database)
 
     asyncio.run(run())
 
 
-def in_transaction(
-    action: Callable[Concatenate[AsyncConnection, P], Awaitable[T]], *arguments: P.args, **named: P.kwargs
-) -> T:
+def operator() -> str:
+    """Who a command is audited as."""
+    return f"cli:{getpass.getuser()}"
+
+
+def with_context(action: Callable[[Context], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with _database() as database:
-            await schema.require_current(database)
-            async with database.transaction() as sql:
-                return await action(sql, *arguments, **named)
+        async with open_context(read_settings()) as context:
+            with outage_explained():
+                await schema.require_current(context.database)
+                return await action(context)
 
     return asyncio.run(run())
+
+
+def in_transaction(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    async def run(context: Context) -> T:
+        async with context.database.transaction() as sql:
+            return await action(sql, *arguments, by=operator())
+
+    return with_context(run)
+
+
+def apply_directory(roster: Roster) -> list[str]:
+    async def run(context: Context) -> list[str]:
+        async with context.database.transaction() as sql:
+            leavers = await apply_roster(sql, roster, by=operator())
+        await reseat_all(context)
+        return leavers
+
+    return with_context(run)
 
 
 @contextmanager
@@ -83,13 +106,3 @@ def outage_explained() -> Iterator[None]:
         yield
     except StoreUnavailable as outage:
         raise SetupError(f"Cannot use the database: {describe(outage.__cause__)}") from None
-
-
-@asynccontextmanager
-async def _database() -> AsyncIterator[Database]:
-    database = Database(read_settings().database_url)
-    try:
-        with outage_explained():
-            yield database
-    finally:
-        await database.close()

@@ -1,7 +1,9 @@
 """`pausegate dev`: everything in one process on loopback, kept in one folder."""
 
 import asyncio
+import base64
 import json
+import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,8 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.api.server import listen, serve
+from pausegate.approvals.handover import reseat_all
+from pausegate.audit.signing import Signer
 from pausegate.cli.administration import outage_explained, read_directory, read_objects, read_settings
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
 from pausegate.cli.flow_files import read_flow_folder
@@ -28,6 +32,7 @@ from pausegate.runs.relay import relay
 from pausegate.store import schema
 from pausegate.worker.process import work
 
+ACTOR = "cli:dev"
 LOOPBACK = ["127.0.0.0/8", "::1/128"]
 FIRST_USERS = {"users": [{"id": "admin", "name": "Admin", "roles": ["admin"]}]}
 
@@ -48,11 +53,20 @@ def run_dev(
     roster = read_directory(directory_file) if directory_file else None
     sqlite = URL.create("sqlite", database=str(data_dir.resolve() / "pausegate.db")).render_as_string()
     settings = read_settings(database_url=database_url or sqlite)
-    settings = read_settings(
-        **{**vars(settings), "allowed_networks": [*settings.allowed_networks, *LOOPBACK]}
-    )
     target = data_dir / "target.json"
     listener = listen(HOST, port)
+    url = f"http://{HOST}:{listener.getsockname()[1]}"
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(f"Cannot create {data_dir}: {error.strerror}") from None
+    own = {
+        "allowed_networks": [*settings.allowed_networks, *LOOPBACK],
+        "public_url": settings.public_url or url,
+        "signing_key": settings.signing_key or _kept_secret(data_dir / "signing-key.json"),
+    }
+    settings = read_settings(**vars(settings) | own)
+    (data_dir / "public-key.pem").write_text(Signer(settings.signing_key).pem)
 
     async def main(stop: asyncio.Event) -> None:
         async with (
@@ -60,7 +74,6 @@ def run_dev(
             open_context(settings, temporal, open_objects=True) as context,
         ):
             target.unlink(missing_ok=True)  # left by a process that was killed
-            url = f"http://{HOST}:{listener.getsockname()[1]}"
             with outage_explained():
                 tokens = await _prepare(context, roster, declared, flows, data_dir / "tokens.json")
             polling = asyncio.Event()
@@ -77,10 +90,6 @@ def run_dev(
                 )
             target.unlink(missing_ok=True)
 
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise SetupError(f"Cannot create {data_dir}: {error.strerror}") from None
     run_until_stopped(main)
 
 
@@ -90,13 +99,14 @@ async def _prepare(
     await schema.upgrade(context.database)
     async with context.database.transaction() as sql:
         if roster or not await active_user_ids(sql):
-            await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS))
+            await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS), by=ACTOR)
         if declared:
-            await apply_declarations(sql, declared)
+            await apply_declarations(sql, declared, by=ACTOR)
         for flow in flows:
-            await catalog.publish(sql, flow, "pausegate dev")
+            await catalog.publish(sql, flow, ACTOR)
         tokens = await _tokens(sql, kept)
     _write_private(kept, tokens)
+    await reseat_all(context)
     return tokens
 
 
@@ -108,8 +118,14 @@ async def _tokens(sql: AsyncConnection, kept: Path) -> dict[str, str]:
     tokens = {}
     for user_id in await active_user_ids(sql):
         still_works = user_id in earlier and await authenticate(sql, earlier[user_id])
-        tokens[user_id] = earlier[user_id] if still_works else await create_token(sql, user_id)
+        tokens[user_id] = earlier[user_id] if still_works else await create_token(sql, user_id, by=ACTOR)
     return tokens
+
+
+def _kept_secret(path: Path) -> str:
+    if not path.exists():
+        _write_private(path, base64.b64encode(secrets.token_bytes(32)).decode())
+    return str(json.loads(path.read_bytes()))
 
 
 def _write_private(path: Path, content: object) -> None:

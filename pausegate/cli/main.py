@@ -1,11 +1,12 @@
 """The commands and their options. Each imports what it needs when it runs, to keep start-up short."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from pausegate.cli import audit_commands
+from pausegate.cli.reporting import reported
 
 app = typer.Typer(
     help="Durable pauses and audited approvals for teams that run Temporal.",
@@ -22,6 +23,8 @@ app.add_typer(directory, name="directory", help="Manage users and their position
 app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
 app.add_typer(token, name="token", help="Manage users' bearer tokens.")
 app.add_typer(key, name="key", help="Manage keys for services.")
+app.add_typer(audit_commands.audit, name="audit")
+app.command()(audit_commands.verify)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 Functions = Annotated[
@@ -30,26 +33,12 @@ Functions = Annotated[
 ]
 
 
-@contextmanager
-def _reported() -> Iterator[None]:
-    from pausegate.errors import PausegateError
-
-    try:
-        yield
-    except* PausegateError as failures:
-        error: BaseException = failures
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        typer.echo(f"Error: {error}", err=True)
-        raise SystemExit(1) from None
-
-
 @app.command()
 def demo() -> None:
     """Run a supplier onboarding through a kill, an approval and one outside write."""
     from pausegate.cli.demo.story import run_demo
 
-    with _reported():
+    with reported():
         run_demo()
 
 
@@ -73,7 +62,7 @@ def dev(
     """Run Temporal, a database, the API and a worker on this machine."""
     from pausegate.cli.dev import run_dev
 
-    with _reported():
+    with reported():
         run_dev(data_dir, port, flows, directory, objects, database_url, temporal_ui_port, functions)
 
 
@@ -82,7 +71,7 @@ def api(host: str = "127.0.0.1", port: Port = 3900) -> None:
     """Serve the HTTP API."""
     from pausegate.cli.processes import run_api
 
-    with _reported():
+    with reported():
         run_api(host, port)
 
 
@@ -96,7 +85,7 @@ def worker(
     """Run flows."""
     from pausegate.cli.processes import run_worker
 
-    with _reported():
+    with reported():
         run_worker(health_port, functions)
 
 
@@ -127,7 +116,7 @@ def upgrade() -> None:
     """Create the tables, or bring them up to this release."""
     from pausegate.cli.administration import upgrade_database
 
-    with _reported():
+    with reported():
         upgrade_database()
     typer.echo("The database is up to date.")
 
@@ -135,12 +124,11 @@ def upgrade() -> None:
 @directory.command()
 def apply(file: Path) -> None:
     """Replace the directory with FILE. Users who are not in it lose their tokens."""
-    from pausegate.cli.administration import in_transaction, read_directory
-    from pausegate.directory.roster import apply_roster
+    from pausegate.cli.administration import apply_directory, read_directory
 
-    with _reported():
+    with reported():
         roster = read_directory(file)
-        leavers = in_transaction(apply_roster, roster)
+        leavers = apply_directory(roster)
     typer.echo(f"Users: {len(roster.users)}." + (f" Deactivated: {', '.join(leavers)}." if leavers else ""))
 
 
@@ -150,7 +138,7 @@ def apply_objects(file: Path) -> None:
     from pausegate.cli.administration import in_transaction, read_objects
     from pausegate.records.declarations import apply_declarations
 
-    with _reported():
+    with reported():
         declared = read_objects(file)
         removed = in_transaction(apply_declarations, declared)
     typer.echo(f"Objects: {len(declared.objects)}." + (f" Removed: {', '.join(removed)}." if removed else ""))
@@ -162,7 +150,7 @@ def create_user_token(user: str) -> None:
     from pausegate.cli.administration import in_transaction
     from pausegate.directory.tokens import create_token
 
-    with _reported():
+    with reported():
         typer.echo(in_transaction(create_token, user))
 
 
@@ -176,13 +164,16 @@ def revoke_user_tokens(user: str) -> None:
 def create_service_key(
     name: str,
     flow: Annotated[list[str], typer.Option(help="A flow that it may start and resume. Repeatable.")],
+    submit_for_users: Annotated[
+        bool, typer.Option("--submit-for-users", help="It may name a user as a run's submitter.")
+    ] = False,
 ) -> None:
     """Print a new key for the service NAME. It is stored hashed, and never shown again."""
     from pausegate.cli.administration import in_transaction
     from pausegate.directory.tokens import create_key
 
-    with _reported():
-        typer.echo(in_transaction(create_key, name, flow))
+    with reported():
+        typer.echo(in_transaction(create_key, name, flow, submit_for_users))
 
 
 @key.command("revoke")
@@ -197,5 +188,5 @@ def _revoke(owner: str) -> None:
     from pausegate.cli.administration import in_transaction
     from pausegate.directory.tokens import revoke_tokens
 
-    with _reported():
+    with reported():
         typer.echo(f"Revoked: {in_transaction(revoke_tokens, owner)}.")

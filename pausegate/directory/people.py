@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, Text, func, select, type_coerce
+from sqlalchemy import ColumnElement, Text, func, select, true, type_coerce
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.store.tables import memberships, users
@@ -13,10 +13,7 @@ NAMES_PER_QUERY = 1000
 
 
 class Directory(Protocol):
-    async def holders(self, connection: AsyncConnection, position: str) -> list[str]:
-        """The active users who hold a position now."""
-
-    async def positions_of(self, connection: AsyncConnection, user_id: str) -> list[str]: ...
+    async def manager_of(self, connection: AsyncConnection, user_id: str) -> str | None: ...
 
     async def names(self, connection: AsyncConnection, user_ids: Collection[str]) -> dict[str, str]:
         """Display names, of those who have left too."""
@@ -29,14 +26,9 @@ class Directory(Protocol):
 
 
 class SqlDirectory:
-    async def holders(self, connection: AsyncConnection, position: str) -> list[str]:
-        held = (memberships.c.kind == "position") & (memberships.c.name == position)
-        query = select(memberships.c.user_id).where(held).order_by(memberships.c.user_id)
-        return list(await connection.scalars(query))
-
-    async def positions_of(self, connection: AsyncConnection, user_id: str) -> list[str]:
-        held = (memberships.c.kind == "position") & (memberships.c.user_id == user_id)
-        return list(await connection.scalars(select(memberships.c.name).where(held)))
+    async def manager_of(self, connection: AsyncConnection, user_id: str) -> str | None:
+        manager: str | None = await connection.scalar(select(users.c.manager).where(users.c.id == user_id))
+        return manager
 
     async def names(self, connection: AsyncConnection, user_ids: Collection[str]) -> dict[str, str]:
         rows = await connection.execute(select(users.c.id, users.c.name).where(users.c.id.in_(user_ids)))
@@ -67,6 +59,8 @@ def _named(kind: str, names: list[str]) -> ColumnElement[bool] | None:
         case "position" | "team" | "department":
             held = (memberships.c.kind == kind) & memberships.c.name.in_(names)
             return users.c.id.in_(select(memberships.c.user_id).where(held))
+        case "role" if "member" in names:
+            return true()
         case "role" if "admin" in names:
             return type_coerce(users.c.roles, Text).contains('"admin"')
     return None

@@ -6,7 +6,9 @@ from pydantic import Field, model_validator
 from sqlalchemy import delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.audit.log import note_change
 from pausegate.interpreter.schema import Fault, Name, Strict, reject, suggest
+from pausegate.interpreter.values import JsonObject
 from pausegate.store.database import upsert
 from pausegate.store.tables import memberships, tokens, users
 
@@ -45,9 +47,10 @@ async def active_user_ids(connection: AsyncConnection) -> list[str]:
     return list(await connection.scalars(select(users.c.id).where(users.c.active).order_by(users.c.id)))
 
 
-async def apply_roster(connection: AsyncConnection, roster: Roster) -> list[str]:
+async def apply_roster(connection: AsyncConnection, roster: Roster, *, by: str) -> list[str]:
     """Replace the directory. Returns who was left out: they lose their tokens and places."""
     leavers = sorted(set(await active_user_ids(connection)) - {person.id for person in roster.users})
+    before = await _as_stored(connection)
     await connection.execute(update(users).values(active=False))
     await connection.execute(
         upsert(connection, users),
@@ -79,4 +82,17 @@ async def apply_roster(connection: AsyncConnection, roster: Roster) -> list[str]
     ]
     if places:
         await connection.execute(memberships.insert(), places)
+    after = await _as_stored(connection)
+    if changed := {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}:
+        await note_change(connection, "directory", "apply_directory", by, users=changed)
     return leavers
+
+
+async def _as_stored(connection: AsyncConnection) -> dict[str, JsonObject]:
+    active = (await connection.execute(select(users).where(users.c.active))).mappings()
+    people = {row["id"]: {**row, "places": []} for row in active}
+    for place in await connection.execute(
+        select(memberships).order_by(memberships.c.kind, memberships.c.name)
+    ):
+        people[place.user_id]["places"].append(f"{place.kind}:{place.name}")
+    return people

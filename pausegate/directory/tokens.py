@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from sqlalchemy import delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.audit.log import note_change
 from pausegate.errors import NotFound, PermissionDenied
 from pausegate.interpreter.values import JsonObject
 from pausegate.store.tables import tokens, users
@@ -25,6 +26,7 @@ class Caller:
     email: str | None = None
     is_admin: bool = False
     granted_flows: frozenset[str] | None = None
+    may_submit_for_users: bool = False
 
     def is_granted(self, flow_name: str) -> bool:
         return self.is_admin or flow_name in (self.granted_flows or ())
@@ -49,33 +51,51 @@ async def authenticate(connection: AsyncConnection, token: str) -> Caller | None
     query = select(tokens, users).outerjoin(users, users.c.id == tokens.c.owner)
     row = (await connection.execute(query.where(tokens.c.sha256 == _hash(token)))).first()
     if row and row.flows is not None:
-        return Caller(row.owner, row.owner, granted_flows=frozenset(row.flows))
+        return Caller(
+            row.owner,
+            row.owner,
+            granted_flows=frozenset(row.flows),
+            may_submit_for_users=row.may_submit_for_users,
+        )
     if row and row.active:
         return Caller(row.id, row.name, row.email, "admin" in row.roles)
     return None
 
 
-async def create_token(connection: AsyncConnection, user_id: str) -> str:
+async def create_token(connection: AsyncConnection, user_id: str, *, by: str) -> str:
     if not await connection.scalar(select(users.c.active).where(users.c.id == user_id)):
         raise NotFound(f"There is no user '{user_id}' in the directory")
-    return await _issue(connection, user_id, None)
+    return await _issue(connection, user_id, None, False, by)
 
 
-async def create_key(connection: AsyncConnection, name: str, flow_names: Sequence[str]) -> str:
-    return await _issue(connection, KEY_PREFIX + name, sorted(set(flow_names)))
+async def create_key(
+    connection: AsyncConnection,
+    name: str,
+    flow_names: Sequence[str],
+    may_submit_for_users: bool = False,
+    *,
+    by: str,
+) -> str:
+    return await _issue(connection, KEY_PREFIX + name, sorted(set(flow_names)), may_submit_for_users, by)
 
 
-async def revoke_tokens(connection: AsyncConnection, owner: str) -> int:
+async def revoke_tokens(connection: AsyncConnection, owner: str, *, by: str) -> int:
     revoked = await connection.execute(delete(tokens).where(tokens.c.owner == owner))
     if not revoked.rowcount:
         raise NotFound(f"'{owner}' has no token")
+    await note_change(connection, "keys", "revoke_tokens", by, owner=owner)
     return revoked.rowcount
 
 
-async def _issue(connection: AsyncConnection, owner: str, flow_names: list[str] | None) -> str:
+async def _issue(
+    connection: AsyncConnection, owner: str, flow_names: list[str] | None, may_submit_for_users: bool, by: str
+) -> str:
     token = f"pgt_{secrets.token_urlsafe(32)}"
-    row = {"sha256": _hash(token), "owner": owner, "flows": flow_names, "created_at": datetime.now(UTC)}
-    await connection.execute(tokens.insert(), row)
+    grants = {"owner": owner, "flows": flow_names, "may_submit_for_users": may_submit_for_users}
+    await connection.execute(
+        tokens.insert(), grants | {"sha256": _hash(token), "created_at": datetime.now(UTC)}
+    )
+    await note_change(connection, "keys", "create_token", by, grants=grants)
     return token
 
 

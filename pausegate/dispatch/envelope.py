@@ -9,6 +9,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 
+from pausegate.approvals.clearance import check_clearance
 from pausegate.dispatch.ledger import (
     MAX_ATTEMPTS,
     UNSETTLED,
@@ -19,6 +20,7 @@ from pausegate.dispatch.ledger import (
 )
 from pausegate.dispatch.sender import Attempt, Verdict
 from pausegate.errors import StoreUnavailable
+from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Event, EventKind, HttpRequest, OpenPause, PauseKind, ScriptCall
 from pausegate.runs import inbox, pauses
 from pausegate.runs.context import Context, Transaction, now
@@ -54,6 +56,16 @@ async def dispatch(context: Context, send: Send, run_id: str, dispatch_id: str) 
                 return await _park(tx, run, row, problem)
             if not row.attempts_left:
                 return await _fail(tx, run, row, Attempt(problem=problem))
+        if (
+            row.request.is_write
+            and not in_doubt
+            and (stop := await check_clearance(tx, run, row.node_id, row.unapproved))
+        ):
+            return (
+                await _fail(tx, run, row, Attempt(problem=stop.failure.message), stop.failure.kind)
+                if stop.failure
+                else None
+            )
         number = row.attempts + 1
         await mark(tx, row.id, DispatchStatus.SENDING, attempts=number, in_doubt=in_doubt, attempted_at=now())
 
@@ -105,7 +117,14 @@ def _is_worth_retrying(run: Run, row: DispatchRow, attempt: Attempt) -> bool:
 
 async def _succeed(tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt) -> Event:
     event = inbox.new_event(EventKind.RESULT, row.id, attempt.output)
-    await mark(tx, row.id, DispatchStatus.SUCCEEDED, problem=None, outcome_id=event.id)
+    await mark(
+        tx,
+        row.id,
+        DispatchStatus.SUCCEEDED,
+        problem=None,
+        outcome_id=event.id,
+        downstream_id=_downstream_id(attempt),
+    )
     await inbox.post(tx, run.id, event, is_returned=True)
     if row.status == DispatchStatus.UNKNOWN:
         await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == _pause_id(row))
@@ -113,8 +132,10 @@ async def _succeed(tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt
     return event
 
 
-async def _fail(tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt) -> Event:
-    event = inbox.failure(row.id, attempt.problem or "no answer", output=attempt.output)
+async def _fail(
+    tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt, kind: FailureKind = FailureKind.ERROR
+) -> Event:
+    event = inbox.failure(row.id, attempt.problem or "no answer", kind, output=attempt.output)
     await mark(tx, row.id, DispatchStatus.FAILED, problem=attempt.problem)
     await inbox.post(tx, run.id, event, is_returned=True)
     return event
@@ -133,3 +154,12 @@ async def _park(tx: Transaction, run: Run, row: DispatchRow, problem: str | None
 
 def _pause_id(row: DispatchRow) -> str:
     return f"pause_{row.id.removeprefix('dsp_')}_{row.attempts}"
+
+
+def _downstream_id(attempt: Attempt) -> str | None:
+    response = (attempt.output or {}).get("response")
+    return (
+        str(response["id"])
+        if isinstance(response, dict) and isinstance(response.get("id"), str | int)
+        else None
+    )

@@ -9,10 +9,11 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.messages import Dispatch, HttpRequest, ScriptCall
+from pausegate.interpreter.values import JsonObject, content_hash, timestamp
 from pausegate.runs import inbox
 from pausegate.runs.context import Transaction, now
 from pausegate.store.database import insert
-from pausegate.store.tables import dispatches
+from pausegate.store.tables import dispatches, runs
 from pausegate.views import Timestamp, View
 
 DISPATCHES_SHOWN = 1000
@@ -42,6 +43,7 @@ class DispatchRow:
     outcome_id: str | None
     # Some attempt may have been applied, so no later failure proves anything.
     in_doubt: bool
+    unapproved: JsonObject | None
 
 
 class DispatchView(View):
@@ -65,6 +67,7 @@ async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> N
         "request": request,
         "is_write": request.is_write,
         "in_doubt": False,
+        "unapproved": dispatch.unapproved,
         "attempt_limit": MAX_ATTEMPTS,
     }
     place = {"id": dispatch.id, "run_id": run_id, "node_id": dispatch.node_id, "key": dispatch.key}
@@ -74,7 +77,9 @@ async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> N
     earlier = await find_dispatch(tx, run_id, dispatch.id)
     if earlier is None or earlier.status in UNSETTLED:
         return
-    if earlier.outcome_id and (earlier.request.is_write or isinstance(request, ScriptCall)):
+    if earlier.outcome_id and (
+        earlier.request.is_write or (isinstance(request, ScriptCall) and request == earlier.request)
+    ):
         await inbox.replay(tx, run_id, earlier.outcome_id)
     else:
         ready |= {"key": dispatch.key, "attempt_limit": earlier.attempts + MAX_ATTEMPTS, "outcome_id": None}
@@ -103,6 +108,7 @@ async def _rows(tx: Transaction, run_id: str, condition: ColumnElement[bool]) ->
             attempts_left=row.attempt_limit - row.attempts,
             outcome_id=row.outcome_id,
             in_doubt=row.in_doubt,
+            unapproved=row.unapproved,
         )
         for row in await tx.sql.execute(query)
     ]
@@ -134,3 +140,34 @@ async def dispatches_of(sql: AsyncConnection, run_id: str) -> list[DispatchView]
     query = select(dispatches).filter_by(run_id=run_id).order_by(dispatches.c.created_at.desc())
     rows = (await sql.execute(query.limit(DISPATCHES_SHOWN))).mappings().all()
     return [DispatchView.model_validate({**row, **row["request"]}) for row in reversed(rows)]
+
+
+def may_have_written() -> ColumnElement[bool]:
+    columns = dispatches.c
+    return columns.is_write & (
+        columns.in_doubt | columns.status.in_([DispatchStatus.SENDING, DispatchStatus.SUCCEEDED])
+    )
+
+
+async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bool]) -> list[JsonObject]:
+    """The request is given by a hash of its method, URL and body, since any of it may be secret."""
+    query = select(dispatches).join(runs).where(of_runs).order_by(dispatches.c.created_at)
+    return [
+        {
+            "runId": row.run_id,
+            "nodeId": row.node_id,
+            "key": row.key,
+            "requestHash": content_hash(
+                {
+                    name: row.request[name]
+                    for name in ("method", "url", "body", "function", "inputs")
+                    if name in row.request
+                }
+            ),
+            "outcome": row.status,
+            "attempts": row.attempts,
+            "lastAttemptAt": row.attempted_at and timestamp(row.attempted_at),
+            "downstreamId": row.downstream_id,
+        }
+        for row in await sql.execute(query)
+    ]

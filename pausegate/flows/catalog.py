@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.audit.log import note_change
 from pausegate.errors import FlowNotFound, ValidationFailed
 from pausegate.interpreter.flow import Flow, load_flow
+from pausegate.interpreter.snapshots import HIDDEN
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
-from pausegate.interpreter.values import Json, JsonObject, encode
+from pausegate.interpreter.values import Json, JsonObject, content_hash, encode
 from pausegate.store.database import insert
 from pausegate.store.tables import flow_revisions, flows
 from pausegate.views import View
-
-HIDDEN = "[hidden]"
 
 
 @dataclass(frozen=True)
@@ -75,20 +75,33 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
                 published_at=datetime.now(UTC),
             )
         )
+    if revision != current.revision or current.deleted:
+        await note_change(
+            connection,
+            "flows",
+            "publish_flow",
+            publisher,
+            flow=flow.name,
+            revision=revision,
+            hash=content_hash(flow.as_json()),
+        )
     await connection.execute(update(flows).where(this).values(revision=revision, **summary))
     return revision
 
 
-async def delete(connection: AsyncConnection, name: str) -> None:
-    await connection.execute(update(flows).where(flows.c.name == name).values(deleted=True, enabled=True))
+async def delete(connection: AsyncConnection, name: str, by: str) -> None:
+    live = update(flows).where(flows.c.name == name, ~flows.c.deleted)
+    if (await connection.execute(live.values(deleted=True, enabled=True))).rowcount:
+        await note_change(connection, "flows", "delete_flow", by, flow=name)
 
 
-async def toggle(connection: AsyncConnection, name: str, enabled: bool) -> None:
+async def toggle(connection: AsyncConnection, name: str, enabled: bool, by: str) -> None:
     published = await current(connection, name)
     change: JsonObject = {"enabled": enabled}
     if published.fired_through and not published.enabled:
         change["fired_through"] = datetime.now(UTC)  # what fell due while it was off is never caught up
     await connection.execute(update(flows).where(flows.c.name == name), change)
+    await note_change(connection, "flows", "toggle_flow", by, flow=name, enabled=enabled)
 
 
 async def note_fired(connection: AsyncConnection, name: str, through: datetime) -> None:

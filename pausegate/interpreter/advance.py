@@ -14,6 +14,7 @@ from pausegate.interpreter.failures import Failure, FailureKind, GuardFailure, N
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import Done
 from pausegate.interpreter.messages import Ask, Dispatch, Effect, Ending, Event, EventKind
+from pausegate.interpreter.recall import place_of
 from pausegate.interpreter.routing import choose, leave
 from pausegate.interpreter.state import At, Changes, Fork, Region, RunState
 from pausegate.interpreter.steps import log_success
@@ -33,6 +34,7 @@ class Proposal(Struct, frozen=True, omit_defaults=True):
     steps: list[JsonObject] = []
     ending: Ending | None = None
     busy: bool = False
+    clock: datetime | None = None
 
 
 def advance(
@@ -41,20 +43,33 @@ def advance(
     events: Iterable[Event],
     now: datetime,
     has_time: Callable[[], bool] = lambda: True,
+    watch: dict[str, Ask] | None = None,
 ) -> Proposal:
-    """Pure: `state` is left as it is, and an event that nothing awaits is ignored."""
+    """Pure: `state` is left as it is, and an event that nothing awaits is ignored.
+
+    With `watch`, it plays the past: the clock follows the known answers, and each ask is noted there.
+    """
     run = Draft(flow, state, now)
     for event in events:
         if not run.ending:
             _take(run, event)
     for _ in range(STEPS_PER_TURN):
-        if run.ending or not run.progress.queue:
+        if run.ending or not (run.progress.queue or run.progress.recalled):
             break
-        _step(run, run.positions[run.progress.queue.pop(0)])
+        if run.progress.queue:
+            _step(run, run.positions[run.progress.queue.pop(0)])
+        elif answer := run.recall():
+            if watch is not None:
+                run.set_clock(max(run.now, answer.at))
+            _take(run, answer.event)
         if not has_time():
             break
-    busy = bool(run.progress.queue) and not run.ending
-    return Proposal(run.changes(), run.effects, run.steps, run.ending, busy)
+    busy = bool(run.progress.queue or run.progress.recalled) and not run.ending
+    if watch is not None:
+        watch |= {place_of(ask.id): ask for ask in run.asked}
+    return Proposal(
+        run.changes(), run.effects, run.steps, run.ending, busy, None if watch is None else run.now
+    )
 
 
 def _take(run: Draft, event: Event) -> None:
@@ -156,4 +171,10 @@ def _complete(run: Draft) -> None:
     names = [variable.name for variable in run.flow.variables if variable.is_output]
     output = {name: run.variables[name] for name in names if name in run.variables}
     was_approved = run.progress.approved is not None
-    run.ending = Ending("completed", output, message=run.flow.success_message, was_approved=was_approved)
+    run.ending = Ending(
+        "completed",
+        output,
+        message=run.flow.success_message,
+        was_approved=was_approved,
+        was_answered=any(run.progress.outside.values()),
+    )

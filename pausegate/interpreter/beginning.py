@@ -24,14 +24,26 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     # A parent run has had its inputs approved, so no resume here may change them.
     is_approved: bool = False
     error: str | None = None
+    started_at: datetime | None = None
+    # Bound requests that came out differently from what was approved, by place.
+    rebound: JsonObject = {}
 
 
 def begin(run: Draft, trigger: Trigger) -> None:
     flow, subject = run.flow, trigger.subject
     supplied = [name for name in flow.input_names if name in trigger.params]
+    about = subject or Subject({})
     run.begin(
         Origin(
-            trigger.run_id, trigger.user, supplied, subject.object_name if subject else None, trigger.error
+            trigger.run_id,
+            trigger.user,
+            supplied,
+            about.object_name,
+            trigger.error,
+            trigger.started_at,
+            about.edits,
+            about.revision,
+            trigger.rebound,
         )
     )
     for variable in flow.variables:

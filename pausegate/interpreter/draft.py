@@ -3,16 +3,20 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from decimal import Decimal
+from heapq import heappop, heappush
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from pausegate.interpreter.expressions import Scope, holds
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import Edge
 from pausegate.interpreter.messages import Ask, Close, Effect, Ending, drains
+from pausegate.interpreter.recall import Answer, Known, place_of, signature, with_edits
 from pausegate.interpreter.state import (
     FORMAT,
+    LASTING,
     At,
     Awaited,
     Changes,
@@ -64,11 +68,14 @@ class Draft:
         self.flow = flow
         self.now = now
         self._sections = {
-            name: Section(state.get(name, {})) for name in ("run", "variables", "awaiting", "kept")
+            name: Section(state.get(name, {}))
+            for name in ("run", "variables", "awaiting", "kept", "known", LASTING)
         }
         self._awaiting, self.kept = self._sections["awaiting"], self._sections["kept"]
+        self.lasting = self._sections[LASTING]
         self.variables = dict(state.get("variables", {}))
         self.effects: list[Effect] = []
+        self.asked: list[Ask] = []
         self.steps: list[JsonObject] = []
         self.ending: Ending | None = None
 
@@ -107,8 +114,13 @@ class Draft:
             self.progress.waived.update(self.from_outside())
 
     def from_outside(self) -> list[str]:
-        """The variables that callers or the run's record supplied."""
-        return [*self.progress.outside, *self.variables.get("$record", ())]
+        """The variables that callers or the run's record supplied, and those computed from them."""
+        supplied = {*self.progress.outside, *self.variables.get("$record", ())}
+        sources = {name.partition(".")[0] for name in supplied} | {"record"}
+        read = self.flow.dependence.sources_of
+        return sorted(
+            supplied | {name for name in self.progress.computed if not sources.isdisjoint(read(name))}
+        )
 
     def approve(self, names: Iterable[str]) -> None:
         self.progress.approved = {*(self.progress.approved or ()), *names}
@@ -148,6 +160,7 @@ class Draft:
             self.release(at, at.time_limit)
         for slot in range(at.slots):
             self.kept.drop(f"{at.id}:{slot}")
+        self.progress.under_review.pop(at.id, None)
         at.entered_at, at.memory, at.slots = None, {}, 0
 
     def region(self, region_id: int) -> Region:
@@ -166,7 +179,38 @@ class Draft:
     def ask(self, at: At, effect: Ask) -> None:
         at.open += effect.id != at.time_limit
         self._awaiting.put(effect.id, plain(Awaited(at.id, effect)))
-        self.effects.append(effect)
+        self.asked.append(effect)
+        known = self._known(effect.id)
+        if known and known.only_for in (None, signature(effect)):
+            heappush(self.progress.recalled, (known.answers[0].at, effect.id))
+        else:
+            self._sections["known"].drop(place_of(effect.id))
+            self.effects.append(effect)
+
+    def recall(self) -> Answer | None:
+        """The earliest known answer, unless it is no longer awaited."""
+        _, effect_id = heappop(self.progress.recalled)
+        if not ((awaited := self._awaiting.get(effect_id)) and (known := self._known(effect_id))):
+            return None
+        first, *rest = known.answers
+        self._sections["known"].drop(place_of(effect_id))
+        if rest:
+            self._sections["known"].put(place_of(effect_id), plain(Known(rest, known.only_for)))
+        event, asked = (
+            replace(first.event, target=effect_id, replayed=True),
+            msgspec.convert(awaited, Awaited).effect,
+        )
+        return Answer(
+            with_edits(event, asked, self.origin, self.variables.get("$record", {}).get("id")), first.at
+        )
+
+    def _known(self, effect_id: str) -> Known | None:
+        entry = self._sections["known"].get(place_of(effect_id))
+        return msgspec.convert(entry, Known) if entry else None
+
+    def set_clock(self, now: datetime) -> None:
+        self.now = now
+        self._adopt(self.origin)
 
     def asker(self, effect_id: str) -> At | None:
         """The position that awaits an answer to this effect, if any still does."""
@@ -178,7 +222,6 @@ class Draft:
         """Stop awaiting an effect, and return it."""
         awaited = msgspec.convert(self._awaiting.get(effect_id), Awaited)
         self._awaiting.drop(effect_id)
-        self.progress.under_review.pop(effect_id, None)
         if effect_id == at.time_limit:
             at.time_limit = None
         else:

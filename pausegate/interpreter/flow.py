@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from pausegate.interpreter.dependence import Dependence
 from pausegate.interpreter.graph import Block, Edge, Edges, Node, Nodes
-from pausegate.interpreter.nodes import Http, Start
+from pausegate.interpreter.nodes import Approval, Decision, Http, Map, Start, Subflow
 from pausegate.interpreter.retry import ErrorHandling
 from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict, VariableName
 from pausegate.interpreter.values import decode
@@ -99,6 +100,47 @@ class Flow(Strict):
     @cached_property
     def may_need_approval(self) -> bool:
         return any(node.may_need_approval for node in self.nodes_by_id.values())
+
+    @cached_property
+    def approvals(self) -> dict[str, Approval]:
+        return {node.id: node for node in self.nodes_by_id.values() if isinstance(node, Approval)}
+
+    @cached_property
+    def hidden_fields(self) -> frozenset[str]:
+        return frozenset(name for node in self.approvals.values() for name in node.config.hide_fields)
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        return Dependence(self.nodes_by_id.values())
+
+    @cached_property
+    def names_sent(self) -> frozenset[str]:
+        """What its outside writes, and the inputs of its children, may depend on."""
+        nodes = [
+            node
+            for node in self.nodes_by_id.values()
+            if node.writes_outside or isinstance(node, Subflow | Map)
+        ]
+        return self.dependence.names_read([node.as_json()["config"] for node in nodes])
+
+    def names_watched(self, approval: Approval) -> list[str] | None:
+        """What its `subject`, its bound requests and the route may depend on. None if it has no subject."""
+        config, nodes = approval.config, self.nodes_by_id
+        if config.subject is None:
+            return None
+        conditions = [edge.condition for edges in self.edges_from.values() for edge in edges]
+        conditions += [
+            each.expression
+            for node in nodes.values()
+            if isinstance(node, Decision)
+            for each in node.config.conditions
+        ]
+        tests = [{"dialect": "cel", "source": source} for source in conditions if source]
+        return sorted(
+            self.dependence.names_read(
+                [config.subject, tests, [nodes[name].as_json() for name in config.binds]]
+            )
+        )
 
     @cached_property
     def constants(self) -> frozenset[str]:

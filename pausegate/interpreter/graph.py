@@ -136,6 +136,16 @@ class Node(Strict):
         """What is wrong with the node, given the edges that leave it on success."""
         yield from ()
 
+    def placement_faults(
+        self, edges: Sequence[Edge], beside: Mapping[str, "Node"], anywhere: Mapping[str, str]
+    ) -> Iterator[Fault]:
+        """What is wrong, given the nodes of its own graph and the type of every node in the flow."""
+        yield from ()
+
+    @property
+    def writes_outside(self) -> bool:
+        return False
+
     def accepted_names(self) -> frozenset[str]:
         """The variables that a resume of this node is expressly meant to write."""
         return frozenset()

@@ -42,6 +42,7 @@ class PauseKind(StrEnum):
     SIGNAL = "signal"
     SCREEN = "screen"
     APPROVAL = "approval"
+    REVISION = "revision"
     UNKNOWN_OUTCOME = "unknown_outcome"
     BACKOFF = "backoff"
     TIME_LIMIT = "time_limit"
@@ -86,11 +87,13 @@ class ScriptCall(Struct, frozen=True, tag="script"):
         return False
 
 
-class Dispatch(Struct, frozen=True, tag="dispatch"):
+class Dispatch(Struct, frozen=True, tag="dispatch", omit_defaults=True):
     id: str
     node_id: str
     key: str
     request: HttpRequest | ScriptCall
+    # It is not what an approval that binds it has seen. This is what to show instead.
+    unapproved: JsonObject | None = None
 
 
 class Subject(Struct, frozen=True, omit_defaults=True):
@@ -98,6 +101,9 @@ class Subject(Struct, frozen=True, omit_defaults=True):
 
     record: JsonObject
     object_name: str | None = None
+    # What others have changed since the run began, which `record` includes, and how often.
+    edits: JsonObject = {}
+    revision: int = 0
 
 
 class StartChild(Struct, frozen=True, tag="child", omit_defaults=True):
@@ -154,5 +160,6 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     message: str | None = None
     cause: FailureKind | None = None
     was_approved: bool = False
+    was_answered: bool = False
     # Cancelled because its parent has no more use for it, and not by an operator.
     by_parent: bool = False

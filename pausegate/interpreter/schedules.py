@@ -41,8 +41,8 @@ def _zone(name: str, info: ValidationInfo) -> str:
 
 
 def _instant(text: str) -> str:
-    if datetime.fromisoformat(text).tzinfo is None:
-        raise ValueError("needs an offset, as in 2027-01-31T17:00:00Z")
+    if (moment := datetime.fromisoformat(text)).tzinfo is None or not 2000 < moment.year < 2100:
+        raise ValueError("needs an offset and a year of this century, as in 2027-01-31T17:00:00Z")
     return text
 
 

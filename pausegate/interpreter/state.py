@@ -1,8 +1,8 @@
 """A run's state: plain, versioned data, with no Python call stack.
 
 State is a few named sections of keys and JSON values, so that a turn can record only the entries
-it changed: `variables`, `awaiting` (effects not yet answered), `kept` (large values of nodes under way)
-and `run`, whose `progress` holds a tree of positions:
+it changed: `variables`, `awaiting` (effects not yet answered), `kept` (large values of nodes under way),
+`known` (answers to take again: see `recall.py`) and `run`, whose `progress` holds a tree of positions:
 
 - a `Region` is one pass through a graph, and counts the visits of its nodes;
 - an `At` is one visit of a node, about to run, or waiting for answers or for its regions;
@@ -21,6 +21,8 @@ from pausegate.interpreter.messages import Ask
 from pausegate.interpreter.values import JsonObject
 
 FORMAT = 1
+# The section that winding a run back leaves as it is.
+LASTING = "lasting"
 
 RunState: TypeAlias = dict[str, JsonObject]
 
@@ -49,6 +51,10 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     supplied: list[str] = []
     object_name: str | None = None
     error: str | None = None
+    started_at: datetime | None = None
+    edits: JsonObject = {}
+    revision: int = 0
+    rebound: JsonObject = {}
 
 
 class Position(Struct, kw_only=True, omit_defaults=True):
@@ -103,11 +109,17 @@ class Progress(Struct, omit_defaults=True):
     computed: set[str] = set()
     # Variables that a route or an approval has relied on.
     pinned: set[str] = set()
-    # The variables that each pending approval is about, by pause id.
-    under_review: dict[str, list[str]] = {}
+    # The variables that each pending approval or child is about, by its position.
+    under_review: dict[int, list[str]] = {}
     # The variables that approvals have passed. None until one has.
     approved: set[str] | None = None
     # The variables that the run had when it went round an approval.
     waived: set[str] = set()
+    # For each bound node, the fingerprint of its request as each approval has passed it.
+    bound: dict[str, dict[str, str]] = {}
+    # The request that was last sent back to each approval_revise node.
+    returned: dict[str, str] = {}
+    # Awaited effects whose answer is known, each with when it came, as a heap.
+    recalled: list[tuple[datetime, str]] = []
     retries: int = 0
     has_paused: bool = False

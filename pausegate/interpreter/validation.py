@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from operator import getitem
@@ -29,6 +30,9 @@ def validate_flow(data: Json) -> Flow:
         flow = Flow.model_validate(data, context=AUTHORING)
     except ValidationError as error:
         raise InvalidFlowError([*map(fault_of, error.errors()), *graph_faults]) from None
+    start = None if graph_faults else flow.start.config
+    if start and flow.type == "schedule" and not start.timetable:
+        graph_faults.append(Fault(("type",), "nothing would start it: give the start node a 'schedule'"))
     if graph_faults:
         raise InvalidFlowError(graph_faults)
     return flow
@@ -74,8 +78,9 @@ def _flow_faults(flow: JsonObject) -> Iterator[Fault]:
     for path in starts:
         if path != starts[0] or len(path) > 2:
             yield Fault((*path, "type"), "a flow has one start node, and a region has none")
+    anywhere = {str(node.get("id")): str(node.get("type")) for node in nodes.values()}
     for path, graph in graphs:
-        yield from (fault.below(*path) for fault in _graph_faults(graph, is_region=bool(path)))
+        yield from (fault.below(*path) for fault in _graph_faults(graph, anywhere, is_region=bool(path)))
 
 
 def _repeats(items: dict[Path, JsonObject], key: str) -> Iterator[Fault]:
@@ -87,7 +92,7 @@ def _repeats(items: dict[Path, JsonObject], key: str) -> Iterator[Fault]:
             seen.add(value)
 
 
-def _graph_faults(graph: JsonObject, is_region: bool) -> Iterator[Fault]:
+def _graph_faults(graph: JsonObject, anywhere: dict[str, str], is_region: bool) -> Iterator[Fault]:
     nodes, edges = _objects(graph, "nodes", MAX_NODES), _objects(graph, "edges", MAX_EDGES)
     yield from _repeats({("edges", index): edge for index, edge in edges.items()}, "id")
     types = {node["id"]: node.get("type") for node in nodes.values() if isinstance(node.get("id"), str)}
@@ -102,12 +107,15 @@ def _graph_faults(graph: JsonObject, is_region: bool) -> Iterator[Fault]:
     yield from _cycle_faults(outgoing)
     if is_region and types:
         yield from _region_faults(types, outgoing)
+    read: dict[int, Node] = {}
     for index, data in nodes.items():
-        try:
-            node = read_node(data)
-        except ValidationError:
-            continue  # the schema reports it
-        yield from (fault.below("nodes", index) for fault in node.faults(success_edges(outgoing[node.id])))
+        with suppress(ValidationError):  # the schema reports it
+            read[index] = read_node(data)
+    beside = {node.id: node for node in read.values()}
+    for index, node in read.items():
+        leaving = success_edges(outgoing[node.id])
+        for fault in (*node.faults(leaving), *node.placement_faults(leaving, beside, anywhere)):
+            yield fault.below("nodes", index)
 
 
 def _region_faults(types: dict[str, Any], outgoing: dict[str, list[Edge]]) -> Iterator[Fault]:

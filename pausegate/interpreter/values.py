@@ -65,17 +65,17 @@ def parse(data: bytes | str, *, allow_nul: bool = False) -> Json:
     return value
 
 
-def check(value: Json, path: Path = (), *, allow_nul: bool = False) -> None:
+def check(value: Json, path: Path = (), *, allow_nul: bool = False, max_depth: int = MAX_DEPTH) -> None:
     """Refuse text that PostgreSQL cannot hold, and nesting or numbers too large to work with."""
     if isinstance(value, str):
         if "\0" in value and not allow_nul:
             raise BadValueError(path, "text may not contain a NUL character")
     elif isinstance(value, dict | list):
-        if len(path) >= MAX_DEPTH:
-            raise BadValueError(path, f"nested more than {MAX_DEPTH} levels deep")
+        if len(path) >= max_depth:
+            raise BadValueError(path, f"nested more than {max_depth} levels deep")
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             check(key, path)
-            check(item, (*path, key), allow_nul=allow_nul)
+            check(item, (*path, key), allow_nul=allow_nul, max_depth=max_depth)
     elif isinstance(value, Decimal):
         if not value.is_finite():
             raise BadValueError(path, "a number must be finite")
@@ -104,8 +104,12 @@ def fingerprint(value: Json) -> str:
 
 
 def content_hash(value: Json) -> str:
-    """SHA-256 of the value's canonical JSON (RFC 8785), in hex."""
-    return hashlib.sha256(rfc8785.dumps(_canonical(value))).hexdigest()
+    return hashlib.sha256(canonical_json(value)).hexdigest()
+
+
+def canonical_json(value: Json) -> bytes:
+    """RFC 8785."""
+    return rfc8785.dumps(_canonical(value))
 
 
 def _canonical(value: Json) -> Json:

@@ -81,17 +81,26 @@ class Visit:
         about: str | None = None,
     ) -> str:
         """Returns the pause's id. A retry finds the same pause, unless it is `about` something else."""
-        pause_id = f"pause_{self.digest(about)}"
+        pause_id = f"pause_{self.digest()}" + (f"_{self.digest(about)}" if about else "")
         self.ask(OpenPause(pause_id, self.node.id, self.node.type, kind, signal, due_at, detail or {}))
         self.run.progress.has_paused = True
         answer_waiting_forks(self.run, self.at)
         return pause_id
 
-    def open_region(self, block: Block, kind: str, **place: int) -> None:
-        """Run a region under this node. Opened again with the same arguments, its visits are the same."""
+    def put_under_review(self) -> None:
+        """An approver may be looking at what came from outside, so it stays as it is while the node lasts."""
+        self.run.pin()
+        self.run.progress.under_review[self.at.id] = self.run.from_outside()
+
+    def end_turn(self) -> None:
+        """Be woken in a later turn."""
+        self.ask(self._alarm(PauseKind.BACKOFF, timedelta()))
+
+    def open_region(self, block: Block, kind: str, identity: Json = None, **place: int) -> None:
+        """Run a region under this node. Opened again with the same `identity`, its visits are the same."""
         outer = self.run.region(self.at.region).tags
         tags = {**outer, "parentNodeId": self.node.id, "regionKind": kind, **place}
-        region = self.run.add(Region, self.at.id, path=self.digest(kind, place), tags=tags)
+        region = self.run.add(Region, self.at.id, path=self.digest(kind, identity), tags=tags)
         self.run.arrive(region.id, region.id, block.entry)
 
     def back_off(self, policy: RetryPolicy, retry: int) -> None:
@@ -104,5 +113,5 @@ class Visit:
         self.ask(alarm)
 
     def _alarm(self, kind: PauseKind, after: timedelta) -> OpenPause:
-        pause_id = f"pause_{self.digest(kind, self.run.next_id())}"
+        pause_id = f"pause_{self.digest(kind)}_{self.run.next_id()}"
         return OpenPause(pause_id, self.node.id, self.node.type, kind, due_at=self.run.now + after)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from sqlalchemy import delete, func, select, text, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.audit.log import note_change
 from pausegate.errors import DuplicateRecord
 from pausegate.interpreter.filter_syntax import field_name_problem
 from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, Strict, reject, suggest
@@ -70,7 +71,7 @@ class Declarations(Strict):
         return self
 
 
-async def apply_declarations(sql: AsyncConnection, declarations: Declarations) -> list[str]:
+async def apply_declarations(sql: AsyncConnection, declarations: Declarations, *, by: str) -> list[str]:
     """Replace the declarations. Returns the objects that were left out, whose records are kept."""
     if sql.dialect.name == "postgresql":
         # Every write reads this table first, so none can be under way with the old unique fields.
@@ -86,6 +87,8 @@ async def apply_declarations(sql: AsyncConnection, declarations: Declarations) -
     await sql.execute(delete(objects))
     for declaration in declarations.objects:
         await sql.execute(objects.insert(), {"name": declaration.name, "declaration": declaration.as_json()})
+    if (after := {each.name: each.as_json() for each in declarations.objects}) != before:
+        await note_change(sql, "objects", "apply_objects", by, objects=after)
     return sorted(before.keys() - {declaration.name for declaration in declarations.objects})
 
 

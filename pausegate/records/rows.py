@@ -17,7 +17,7 @@ from pausegate.store.tables import record_values, records
 
 MAX_FIELDS = 500
 MAX_RECORD_BYTES = 256 * 1024
-MAX_BYTES_AT_ONCE = 64 * 1024 * 1024
+MAX_BYTES_AT_ONCE = 24 * 1024 * 1024
 MAX_VALUES_WRITTEN = 200_000
 # Keeps each statement far from its time limit.
 _BATCH = 1_000

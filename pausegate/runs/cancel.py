@@ -1,6 +1,6 @@
 """Cancelling a run."""
 
-from pausegate.approvals.audit import record
+from pausegate.audit.log import append
 from pausegate.directory.tokens import Caller
 from pausegate.interpreter.messages import Ending
 from pausegate.runs.context import Context, Transaction
@@ -23,5 +23,5 @@ async def cancel_paused(
 
 
 async def cancel_run(tx: Transaction, run: Run, by: str | None, reason: str) -> None:
-    await record(tx, "cancel_run", by, run_id=run.id, comment=reason)
+    await append(tx.sql, run.root_id, "cancel_run", by, run_id=run.id, comment=reason)
     await end_run(tx, run, Ending("cancelled", error=reason), by)

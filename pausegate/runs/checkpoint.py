@@ -8,11 +8,12 @@ handed the whole state. Commands are derived from the rows that are outstanding,
 
 from msgspec import Raw
 
+from pausegate.approvals.case import Case
+from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
-from pausegate.interpreter.messages import ALARMS, Event, EventKind
+from pausegate.interpreter.messages import ALARMS, Event, EventKind, PauseKind
 from pausegate.interpreter.state import Changes
-from pausegate.interpreter.steps import summarize
 from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
 from pausegate.runs.cancel import cancel_run
@@ -22,7 +23,7 @@ from pausegate.runs.lifecycle import Outstanding, end_run, settle
 from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.run import Run
 from pausegate.runs.signals import take_raw_signal
-from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes
+from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes, save_steps
 from pausegate.runs.turns import (
     DISPATCH,
     NOTHING,
@@ -56,19 +57,21 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
             return encode(Turn("finish", request.heard))
 
         flow, changes = NOTHING, None
-        if request.head != run.head:
-            flow = Raw(await definition_of(tx.sql, run.flow_name, run.flow_revision))
-            changes = Changes(await load_state(tx.sql, run.id))
-        elif (
-            request.proposal
+        if (
+            request.head == run.head
+            and request.proposal
             and not run.ending
             and await inbox.consume(tx, run.id, request.events, request.delivered)
         ):
             proposal = decode_as(request.proposal, Proposal)
-            await _accept(context, tx, run, proposal, request.events)
+            await _accept(tx, run, proposal, request.events)
             changes = proposal.changes
         for claim in request.claims:
-            await _take_claim(context, tx, run, claim)
+            await _take_claim(tx, run, claim)
+
+        if request.head != run.head:  # it was so from the start, or a claim has had the run run anew
+            flow = Raw(await definition_of(tx.sql, run.flow_name, run.flow_revision))
+            changes = Changes(await load_state(tx.sql, run.id))
 
         outstanding = await settle(tx, run)
         then = _then(run, request, outstanding)
@@ -89,34 +92,38 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
         return record
 
 
-async def _accept(
-    context: Context, tx: Transaction, run: Run, proposal: Proposal, events: list[Event]
-) -> None:
+async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:
     if ended := [event.target for event in events if event.target.startswith("pause_")]:
         claimed = tables.pauses.c.id.in_(ended) & (tables.pauses.c.status == PauseStatus.CLAIMED)
         for pause_id, kind in await pauses.move(tx, PauseStatus.ENDED, claimed):
             if kind not in ALARMS:
                 await mark_pause_ended(tx.sql, run, pause_id)
+    if paused_children := [
+        event.target
+        for event in events
+        if event.kind is EventKind.RESULT and event.target.startswith("run_") and event.data.get("hasPaused")
+    ]:
+        await mark_pause_ended(tx.sql, run, paused_children[-1])
     await save_changes(tx.sql, run, proposal.changes)
-    if proposal.steps:
-        run.step_count += len(proposal.steps)
-        run.summary = summarize(run.summary, proposal.steps)
-        row = {"run_id": run.id, "through": run.step_count, "steps": proposal.steps}
-        await tx.sql.execute(tables.run_steps.insert(), row)
-    await carry_out(context, tx, run, proposal.effects)
+    await save_steps(tx.sql, run, proposal.steps)
+    await carry_out(tx, run, proposal.effects)
     run.busy = proposal.busy
     if proposal.ending:
         await end_run(tx, run, proposal.ending)
 
 
-async def _take_claim(context: Context, tx: Transaction, run: Run, claim: Claim) -> None:
+async def _take_claim(tx: Transaction, run: Run, claim: Claim) -> None:
     match claim:
         case TimerFired():
             pause = await pauses.find_pause(tx.sql, claim.timer_id.partition("@")[0])
-            if pause and _timer_id(pause) == claim.timer_id:
-                await pauses.claim(tx, run, inbox.new_event(EventKind.TIMER, pause.id), None)
+            if pause and pause.due_at and _timer_id(pause) == claim.timer_id:
+                if pause.kind != PauseKind.APPROVAL:
+                    await pauses.claim(tx, run, inbox.new_event(EventKind.TIMER, pause.id), None)
+                    return
+                for case in await Case.pending(tx, run_id=run.id, pause_id=pause.id):
+                    await meet_deadlines(case, max(now(), pause.due_at))
         case RawSignal():
-            await take_raw_signal(context, tx, run, claim)
+            await take_raw_signal(tx, run, claim)
         case CancelRequested() if not run.is_over:
             await cancel_run(tx, run, None, "Cancelled in Temporal")
 
@@ -146,4 +153,4 @@ def _commands(outstanding: Outstanding) -> list[Command]:
 
 def _timer_id(pause: Pause) -> str:
     """A retry opens a pause again, and the timer of its earlier opening must not end it."""
-    return f"{pause.id}@{pause.opened_at.timestamp()}"
+    return f"{pause.id}@{pause.opened_at.timestamp()}@{pause.due_at and pause.due_at.timestamp()}"

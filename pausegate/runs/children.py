@@ -1,15 +1,20 @@
 """Starting the children of `subflow` and `map`. Each is a run, and a workflow, of its own."""
 
-from pausegate.errors import BusinessKeyInUse, FlowDisabled, FlowNotFound
+from msgspec.structs import replace
+
+from pausegate.errors import PausegateError, RecordNotFound
 from pausegate.flows import catalog
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Event, EventKind, StartChild
+from pausegate.interpreter.values import JsonObject, fingerprint
+from pausegate.records.contract import Actor, Query
 from pausegate.runs import inbox, lineage
 from pausegate.runs.context import Transaction
 from pausegate.runs.lifecycle import report_of
 from pausegate.runs.repair import revive
-from pausegate.runs.run import Run, RunStatus
+from pausegate.runs.rerunning import current_trigger, first_trigger, run_anew
+from pausegate.runs.run import Run, RunStatus, flow_of
 from pausegate.runs.start import Parentage, start_run
 
 SKIPPED = {"skipped": True, "reason": "condition_not_met"}
@@ -18,8 +23,8 @@ SKIPPED = {"skipped": True, "reason": "condition_not_met"}
 async def start_child(tx: Transaction, parent: Run, ask: StartChild) -> None:
     try:
         child = await tx.runs.find(ask.id) if parent.has_children else None
-        answer = await (_continue(tx, child) if child else _create(tx, parent, ask))
-    except (FlowNotFound, FlowDisabled, BusinessKeyInUse) as refusal:
+        answer = await (_continue(tx, child, ask) if child else _create(tx, parent, ask))
+    except PausegateError as refusal:
         answer = inbox.failure(ask.id, refusal.message)
     if answer:
         await inbox.post(tx, parent.id, answer)
@@ -30,12 +35,14 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
         return inbox.failure(
             ask.id, f"subflows are nested more than {lineage.MAX_DEPTH} deep", FailureKind.NESTING
         )
-    is_item = ask.index is not None
+    published, is_item = await catalog.current(tx.sql, ask.flow_name), ask.index is not None
+    if is_item and published.flow.may_need_approval:
+        await _require_readable(tx, parent, ask)
     child = await start_run(
         tx,
-        await catalog.current(tx.sql, ask.flow_name),
+        published,
         Trigger(ask.id, ask.params, parent.user, ask.subject, is_approved=ask.is_approved),
-        {"type": "map" if is_item else "subflow"},
+        {"type": "map" if is_item else "subflow", "submittedBy": parent.submitted_by},
         parentage=Parentage(parent, lineage.under_node(parent.lineage, ask.node_id, is_item)),
         causes=parent.causes,
     )
@@ -45,9 +52,37 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
     return None
 
 
-async def _continue(tx: Transaction, child: Run) -> Event | None:
-    """A retry never starts a second child: it takes this one's result, or has it go on."""
+async def _require_readable(tx: Transaction, parent: Run, ask: StartChild) -> None:
+    """An item may come from a caller, and an approval would show and lock whichever record it names."""
+    if (
+        ask.subject
+        and (name := ask.subject.object_name)
+        and (name, ask.subject.record["id"]) != parent.stored_record
+    ):
+        actor, query = (
+            Actor(parent.started_by, parent.is_system),
+            Query({"id": ask.subject.record["id"]}, ["id"], limit=1),
+        )
+        if not await tx.context.records.find(tx.sql, actor, name, query):
+            raise RecordNotFound(f"'{name}' has no record {ask.subject.record['id']!r:.300}")
+
+
+async def _continue(tx: Transaction, child: Run, ask: StartChild) -> Event | None:
+    """A retry never starts a second child. It takes this one's result, or has it go on."""
     ending = child.ending or {}
+    if child.flow_name != ask.flow_name:
+        return inbox.failure(ask.id, f"it has already run the flow '{child.flow_name}'", FailureKind.GUARD)
+    if ending.get("status") in (RunStatus.REFUSED, RunStatus.CANCELLED) and not ending.get("by_parent"):
+        return report_of(child) if child.is_over else None
+
+    names = (await flow_of(tx.sql, child)).input_names
+    params: JsonObject = {name: ask.params[name] for name in names if name in ask.params}
+    current, first = await current_trigger(tx, child), await first_trigger(tx, child)
+    # An item takes in its record's changes by itself, which its parent knows nothing of.
+    given = [current, first] if ask.index is not None else [current]
+    if all(fingerprint([each.params, each.subject]) != fingerprint([params, ask.subject]) for each in given):
+        await run_anew(tx, child, replace(current, params=params, subject=ask.subject, rebound={}))
+        return None  # if that has ended it, it has reported
     if ending.get("status") == RunStatus.FAILED or ending.get("by_parent"):
         await revive(tx, child)
     return report_of(child) if child.is_over else None

@@ -31,6 +31,7 @@ def now() -> datetime:
 class Transaction:
     """Lock in the order run, pause, request. `to_send` and `answered` take effect after the commit."""
 
+    context: "Context"
     sql: AsyncConnection
     runs: LockedRuns
     # The run whose checkpoint this is. It learns of its new events from the checkpoint's answer.
@@ -53,7 +54,7 @@ class Context:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         async with self.database.transaction() as connection:
-            transaction = Transaction(connection, LockedRuns(connection))
+            transaction = Transaction(self, connection, LockedRuns(connection))
             yield transaction
             await transaction.runs.flush()
             for run_id in transaction.answered:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, or_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.audit.log import append
 from pausegate.directory.tokens import Caller
 from pausegate.errors import PermissionDenied, ResumeInProgress, RunNotFound
 from pausegate.interpreter.draft import plain
@@ -68,6 +69,10 @@ async def resume_run(
             run, paused = await tx.runs.get(run_id), await tx.runs.get(pause.run_id)
             _require_open(run, await pauses.find_pause(tx.sql, pause.id) or pause)
             await check_body(tx.sql, paused, pause.node_id, resume)
+            if pause.kind == PauseKind.TIMER or caller.id != run.started_by:
+                await append(
+                    tx.sql, run.root_id, "resume_run", caller.id, run_id=paused.id, node_id=pause.node_id
+                )
             event = inbox.new_event(EventKind.RESUME, pause.id, plain(resume))
             await pauses.claim(tx, paused, event, caller.id, Waiter(run_id, key))
         return Ticket.after(tx, run, event.id)

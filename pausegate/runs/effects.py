@@ -16,7 +16,7 @@ from pausegate.interpreter.messages import (
 from pausegate.notifications.notice import Notice
 from pausegate.runs import inbox, pauses
 from pausegate.runs.children import start_child
-from pausegate.runs.context import Context, Transaction
+from pausegate.runs.context import Transaction
 from pausegate.runs.lifecycle import close_child
 from pausegate.runs.pauses import PauseStatus
 from pausegate.runs.record_calls import call_records
@@ -25,7 +25,7 @@ from pausegate.runs.signals import take_held_signal
 from pausegate.store import tables
 
 
-async def carry_out(context: Context, tx: Transaction, run: Run, effects: list[Effect]) -> None:
+async def carry_out(tx: Transaction, run: Run, effects: list[Effect]) -> None:
     withdrawn = {effect.id for effect in effects if isinstance(effect, Close)}
     for effect in effects:
         match effect:
@@ -38,15 +38,15 @@ async def carry_out(context: Context, tx: Transaction, run: Run, effects: list[E
             case StartChild():
                 await start_child(tx, run, effect)
             case RecordCall():
-                await call_records(context, tx, run, effect)
+                await call_records(tx, run, effect)
             case Notify():
-                await _notify(context, tx, run, effect)
+                await _notify(tx, run, effect)
             case Close():
                 await _close(tx, run, effect.id)
 
 
-async def _notify(context: Context, tx: Transaction, run: Run, ask: Notify) -> None:
-    if reached := await context.notifier.send(tx.sql, Notice(ask.id, **ask.notice)):
+async def _notify(tx: Transaction, run: Run, ask: Notify) -> None:
+    if reached := await tx.context.notifier.send(tx.sql, Notice(ask.id, **ask.notice)):
         await inbox.post(tx, run.id, inbox.new_event(EventKind.RESULT, ask.id, {"delivered": reached}))
     else:
         named = ", ".join(ask.notice["recipients"][:10])
@@ -59,7 +59,7 @@ async def _close(tx: Transaction, run: Run, effect_id: str) -> None:
         case "pause":
             live = (tables.pauses.c.id == effect_id) & tables.pauses.c.status.in_(pauses.LIVE)
             if (effect_id, PauseKind.APPROVAL) in await pauses.move(tx, PauseStatus.CLOSED, live):
-                await close_requests(tx, run.id, None, "Closed with the block around it", effect_id)
+                await close_requests(tx, run.id, None, "Closed with the block around it", pause_id=effect_id)
         case "dsp":
             if await abandon(tx, run.id, effect_id):
                 await inbox.post(tx, run.id, inbox.failure(effect_id, "closed before it was sent"))

@@ -14,6 +14,7 @@ from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
 from pausegate.interpreter.messages import ALARMS
 from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.snapshots import without_fields
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.inbox import RowStatus
@@ -57,6 +58,7 @@ class TriggerView(View):
     user_id: str | None = None
     object: str | None = None
     record_id: str | None = None
+    submitted_by: str | None = None
 
 
 class HeldSignal(View):
@@ -149,7 +151,7 @@ async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
                 **(run.ending or {}),
                 **vars(run),
                 "duration_ms": run.completed_at and run.milliseconds_until(run.completed_at),
-                "variables": variables.get(run.id),
+                "variables": without_fields(variables.get(run.id), run.hidden_fields),
                 "waiting_for": waits.get(run.id),
                 "steps": steps[run.id][-STEPS_SHOWN:],
             }

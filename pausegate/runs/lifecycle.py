@@ -120,7 +120,13 @@ def report_of(child: Run) -> Event:
     ending = msgspec.convert(child.ending, Ending)
     if ending.status == "completed":
         counts = {name: child.summary[name] for name in ("selected", "acted") if child.summary[name]}
-        result = {"output": ending.output, "wasApproved": ending.was_approved, "counts": counts}
+        result = {
+            "output": ending.output,
+            "wasApproved": ending.was_approved,
+            "wasAnswered": ending.was_answered,
+            "hasPaused": child.epoch > 0,
+            "counts": counts,
+        }
         return inbox.new_event(EventKind.RESULT, child.id, result)
     kind: FailureKind = (
         ending.cause if ending.cause in (FailureKind.NESTING, FailureKind.REFUSAL) else FailureKind.ERROR

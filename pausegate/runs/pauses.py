@@ -85,7 +85,7 @@ def shows_screen(run: Run, pause: Pause) -> bool:
 
 
 async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
-    """False if an earlier attempt's resume or decision stands in for it."""
+    """False if it is open already, or an earlier attempt's resume or decision stands in for it."""
     opened = {
         "due_at": pause.due_at,
         "detail": pause.detail,
@@ -99,12 +99,16 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
     reopen = (
         insert(tx.sql, pauses)
         .values(row)
-        .on_conflict_do_update(index_elements=[pauses.c.id], set_=opened, where=pauses.c.outcome_id.is_(None))
+        .on_conflict_do_update(
+            index_elements=[pauses.c.id],
+            set_=opened,
+            where=pauses.c.outcome_id.is_(None) & pauses.c.status.not_in(LIVE),
+        )
     )
     if (await tx.sql.execute(reopen)).rowcount:
         return True
-    outcome_id = await tx.sql.execute(select(pauses.c.outcome_id).filter_by(id=pause.id))
-    await inbox.replay(tx, run.id, outcome_id.scalar_one())
+    if outcome_id := await tx.sql.scalar(select(pauses.c.outcome_id).filter_by(id=pause.id)):
+        await inbox.replay(tx, run.id, outcome_id)
     return False
 
 
@@ -112,7 +116,7 @@ async def claim(
     tx: Transaction, run: Run, event: Event, by: str | None, waiter: Waiter | None = None
 ) -> bool:
     """End the pause that `event` targets and post the event. False if something else ended it first."""
-    outcome_id = None if event.kind is EventKind.TIMER else event.id
+    outcome_id = None if event.kind in (EventKind.TIMER, EventKind.FAILURE) else event.id
     still_open = update(pauses).filter_by(id=event.target, run_id=run.id, status=PauseStatus.OPEN)
     ended = still_open.values(status=PauseStatus.CLAIMED, ended_at=now(), ended_by=by, outcome_id=outcome_id)
     if not (await tx.sql.execute(ended)).rowcount:

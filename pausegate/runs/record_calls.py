@@ -1,18 +1,19 @@
 """Carries out the record nodes. A write commits with the turn that asked for it, so it happens once."""
 
+from pausegate.approvals.deleting import delete_records
 from pausegate.errors import PausegateError, RecordNotFound
 from pausegate.interpreter.filters import only_id
 from pausegate.interpreter.messages import Event, EventKind, RecordCall
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.contract import Query
 from pausegate.runs import inbox
-from pausegate.runs.context import Context, Transaction
+from pausegate.runs.context import Transaction
 from pausegate.runs.record_writes import RecordWriter
 from pausegate.runs.run import Run
 
 
-async def call_records(context: Context, tx: Transaction, run: Run, call: RecordCall) -> None:
-    writer = RecordWriter(context, tx, run.user, run)
+async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
+    writer = RecordWriter(tx, run.user, run)
     try:
         if call.action == "get":
             answer = inbox.new_event(EventKind.RESULT, call.id, await _read(writer, call))
@@ -28,7 +29,7 @@ async def call_records(context: Context, tx: Transaction, run: Run, call: Record
 
 async def _read(writer: RecordWriter, call: RecordCall) -> JsonObject:
     query = Query(call.where, call.select, limit=call.limit)
-    found = await writer.context.records.find(writer.tx.sql, writer.actor, call.object_name, query)
+    found = await writer.tx.context.records.find(writer.tx.sql, writer.actor, call.object_name, query)
     return {"result": found if call.limit > 1 else next(iter(found), None), "count": len(found)}
 
 
@@ -38,7 +39,7 @@ async def _write(writer: RecordWriter, call: RecordCall) -> JsonObject:
     elif call.action == "update":
         changes = await writer.update(call.object_name, call.where, call.fields)
     else:
-        changes = await writer.delete(call.object_name, call.where)
+        changes = await delete_records(writer, call.object_name, call.where)
     if call.multi:
         return {"result": len(changes), "count": len(changes)}
     if not changes:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pausegate.approvals.locks import require_unlocked
+from pausegate.approvals.own_writes import DELETION, note_writes
 from pausegate.errors import PausegateError
 from pausegate.flows import catalog
 from pausegate.interpreter.beginning import Trigger
@@ -11,7 +12,7 @@ from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.messages import Subject
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.contract import Actor, Change
-from pausegate.runs.context import Context, Transaction
+from pausegate.runs.context import Transaction
 from pausegate.runs.run import Run, new_id
 from pausegate.runs.start import start_run
 
@@ -22,30 +23,39 @@ MAX_CHAIN = 10
 class RecordWriter:
     """Writes for `user` or, with `run`, for that run."""
 
-    context: Context
     tx: Transaction
     user: JsonObject | None
     run: Run | None = None
+    as_system: bool = False
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.user["id"] if self.user else None, self.run is not None and self.run.is_system)
+        return Actor(
+            self.user["id"] if self.user else None,
+            self.as_system or (self.run is not None and self.run.is_system),
+        )
 
     async def create(self, object_name: str, fields: JsonObject) -> list[Change]:
         return await self._fire(
-            [await self.context.records.create(self.tx.sql, self.actor, object_name, fields)]
+            [await self.tx.context.records.create(self.tx.sql, self.actor, object_name, fields)]
         )
 
     async def update(self, object_name: str, where: JsonObject, fields: JsonObject) -> list[Change]:
-        store = self.context.records
-        return await self._fire(
-            await store.update(self.tx.sql, self.actor, object_name, where, fields, self._guard)
+        changes = await self.tx.context.records.update(
+            self.tx.sql, self.actor, object_name, where, fields, self._guard
         )
+        if self.run:
+            await note_writes(self.tx.sql, self.run, changes, fields)
+        return await self._fire(changes)
 
     async def delete(self, object_name: str, where: JsonObject) -> list[Change]:
-        return await self._fire(
-            await self.context.records.delete(self.tx.sql, self.actor, object_name, where, self._guard)
+        """Callers go through `approvals.deleting`, which closes the records' requests."""
+        changes = await self.tx.context.records.delete(
+            self.tx.sql, self.actor, object_name, where, self._guard
         )
+        if self.run:
+            await note_writes(self.tx.sql, self.run, changes, {DELETION: True})
+        return await self._fire(changes)
 
     async def _guard(self, object_name: str, record_ids: Sequence[str]) -> None:
         if not self.actor.is_system:
@@ -54,20 +64,24 @@ class RecordWriter:
             )
 
     async def _fire(self, changes: list[Change]) -> list[Change]:
-        causes = self.run.causes if self.run else []
+        run = self.run
+        causes, family = (run.causes, run.root_id if run.may_need_approval else "") if run else ([], "")
         for published in await catalog.watching(self.tx.sql, changes[0].object_name) if changes else ():
             flow, config = published.flow, published.flow.start.config
             for change in changes:
                 cause = [flow.name, change.object_name, change.record["id"]]
-                if change.operation in config.record_operations and cause not in causes:
+                if change.operation in config.record_operations and all(each[:3] != cause for each in causes):
                     trigger = await self._trigger(flow, change, len(causes))
-                    how = {"type": str(config.trigger_type).replace("insert", "create")}
-                    await start_run(self.tx, published, trigger, how, causes=[*causes, cause])
+                    how = {
+                        "type": str(config.trigger_type).replace("insert", "create"),
+                        "submittedBy": run.submitted_by if run else None,
+                    }
+                    await start_run(self.tx, published, trigger, how, causes=[*causes, [*cause, family]])
         return changes
 
     async def _trigger(self, flow: Flow, change: Change, chain_length: int) -> Trigger:
         """What goes wrong here fails the new run, and never the write."""
-        store, sql, name = self.context.records, self.tx.sql, change.object_name
+        store, sql, name = self.tx.context.records, self.tx.sql, change.object_name
         record = await store.with_declared_fields(sql, name, change.record)
         previous = change.previous and await store.with_declared_fields(sql, name, change.previous)
         error = None

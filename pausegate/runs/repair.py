@@ -2,7 +2,7 @@
 
 from sqlalchemy import select, update
 
-from pausegate.approvals.audit import record
+from pausegate.audit.log import append
 from pausegate.directory.tokens import Caller
 from pausegate.errors import BusinessKeyInUse, InvalidState
 from pausegate.interpreter.messages import EventKind, PauseKind
@@ -45,7 +45,7 @@ async def restore_suspension(
         run = of_flow(await tx.runs.find(run_id), flow_name, run_id)
         if not run.is_restorable:
             raise InvalidState(_why_not(run))
-        await record(tx, "restore_run", caller.id, run_id=run.id, comment=reason)
+        await append(tx.sql, run.root_id, "restore_run", caller.id, run_id=run.id, comment=reason)
         answered = (pauses.c.id == run.last_pause) & (pauses.c.kind != PauseKind.APPROVAL)
         await tx.sql.execute(update(pauses).where(answered).values(outcome_id=None))
         await wind_back(tx.sql, run)

@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.approvals.seats import pending_by_pause
+from pausegate.approvals.requests import Status, columns, find_requests
+from pausegate.approvals.seats import needs_rescue, pending_holders, seats_of
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
@@ -28,7 +29,7 @@ class Waiting(View):
     request_id: str | None = None
     pending_approvers: list[str] | None = None
     dispatch_id: str | None = None
-    problem: str | None = Field(None, description="Why the outcome of a write is unknown.")
+    problem: str | None = Field(None, description="Why it needs an operator.")
 
 
 class ScreenView(View):
@@ -110,25 +111,26 @@ def screen_of(pause: Pause) -> ScreenView:
 async def waiting(sql: AsyncConnection, pauses: Sequence[Pause]) -> list[Waiting]:
     """One entry for each pause, in the same order."""
     approvals = [pause.id for pause in pauses if pause.kind == PauseKind.APPROVAL]
-    requests = await pending_by_pause(sql, approvals) if approvals else {}
+    found = (
+        await find_requests(sql, columns.pause_id.in_(approvals), columns.status == Status.PENDING)
+        if approvals
+        else []
+    )
+    requests, seats = (
+        {each.pause_id: each for each in found},
+        await seats_of(sql, [each.id for each in found]) if found else {},
+    )
     entries = []
     for pause in pauses:
-        request_id, approvers = requests.get(pause.id, (None, None))
-        entries.append(
-            Waiting(
-                pause_id=pause.id,
-                run_id=pause.run_id,
-                flow_name=pause.flow_name,
-                node_id=pause.node_id,
-                waits_forever=pause.due_at is None,
-                kind=PauseKind(pause.kind),
-                since=pause.opened_at,
-                signal=pause.signal,
-                due_at=pause.due_at,
-                request_id=request_id,
-                pending_approvers=approvers,
-                dispatch_id=pause.detail.get("dispatchId"),
-                problem=pause.detail.get("problem"),
-            )
-        )
+        shown = {**pause.detail, **vars(pause), "pause_id": pause.id, "since": pause.opened_at}
+        if request := requests.get(pause.id):
+            shown |= {
+                "request_id": request.id,
+                "pending_approvers": pending_holders(seats[request.id]),
+                "due_at": request.ends_by_itself_at,
+                "problem": "Too few approvers: it needs an admin"
+                if needs_rescue(request.rules, seats[request.id])
+                else None,
+            }
+        entries.append(Waiting.model_validate(shown | {"waits_forever": shown["due_at"] is None}))
     return entries

@@ -40,6 +40,9 @@ class Run:
     trigger: JsonObject
     user: JsonObject | None
     is_system: bool
+    # In this flow or around it.
+    may_need_approval: bool
+    hidden_fields: list[str]
     started_at: datetime
     summary: JsonObject
     root_id: str
@@ -47,7 +50,7 @@ class Run:
     lineage: str
     parent_id: str | None = None
     business_key: str | None = None
-    # The record changes that led here, as [flow, object, record id], so that a chain of them ends.
+    # The record changes that led here, each as [flow, object, record id, the writer's root run].
     causes: list[list[str]] = field(default_factory=list)
     status: str = RunStatus.PENDING
     head: str | None = None
@@ -64,6 +67,16 @@ class Run:
     @property
     def started_by(self) -> str | None:
         return self.user["id"] if self.user else None
+
+    @property
+    def submitted_by(self) -> str | None:
+        """The user for whom a service started it."""
+        return self.trigger.get("submittedBy")
+
+    @property
+    def stored_record(self) -> tuple[str, str] | None:
+        """The object and the id of the record that it is about."""
+        return (self.trigger["object"], self.trigger["recordId"]) if "object" in self.trigger else None
 
     @property
     def is_over(self) -> bool:

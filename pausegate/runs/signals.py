@@ -11,6 +11,7 @@ import msgspec
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.audit.log import append
 from pausegate.directory.tokens import Caller
 from pausegate.errors import AmbiguousRun, InvalidSignal, PausegateError, RunNotFound, TooManySignals
 from pausegate.interpreter import values
@@ -60,8 +61,10 @@ async def send_signal(
             run = await tx.runs.get(await _find_addressee(tx.sql, caller, name, to))
             require_right(caller, run)
             require_live(run)
+            if caller.id != run.started_by:
+                await append(tx.sql, run.root_id, "signal_run", caller.id, run_id=run.id, signal=name)
             event = Event(new_id("sig"), EventKind.RESUME, data=plain(resume))
-            await _deliver(context, tx, run, name, event, caller.id, Waiter(run.id, key))
+            await _deliver(tx, run, name, event, caller.id, Waiter(run.id, key))
         return Ticket.after(tx, run, event.id)
 
     ticket = await once(context, key, attempt)
@@ -69,14 +72,14 @@ async def send_signal(
     return await next_rest(context, ticket)
 
 
-async def take_raw_signal(context: Context, tx: Transaction, run: Run, signal: RawSignal) -> None:
+async def take_raw_signal(tx: Transaction, run: Run, signal: RawSignal) -> None:
     """Anyone in the namespace can send one, so it passes the same checks, and counts only once."""
     if await inbox.find_event(tx, signal.id):
         return
     try:
         require_live(run)
         event = Event(signal.id, EventKind.RESUME, data=plain(_read_raw_body(signal)))
-        await _deliver(context, tx, run, signal.name, event, None, None)
+        await _deliver(tx, run, signal.name, event, None, None)
     except PausegateError as refusal:
         logger.warning("Signal %r to %s was refused: %r", signal.name, run.id, refusal.message)
 
@@ -98,7 +101,6 @@ async def take_held_signal(tx: Transaction, run: Run, pause: OpenPause) -> None:
 
 
 async def _deliver(
-    context: Context,
     tx: Transaction,
     run: Run,
     name: str,
@@ -120,7 +122,7 @@ async def _deliver(
     )
     if (await tx.sql.execute(held)).scalar_one() >= MAX_HELD:
         raise TooManySignals(f"Run '{run.id}' already holds {MAX_HELD} signals")
-    expires_at = now() + timedelta(hours=context.settings.signal_hold_hours)
+    expires_at = now() + timedelta(hours=tx.context.settings.signal_hold_hours)
     answer = Rest(
         run_id=run.id,
         flow_name=run.flow_name,

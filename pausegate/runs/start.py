@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pausegate.directory.tokens import Caller
-from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied
+from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied, ValidationFailed
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
 from pausegate.interpreter.beginning import Trigger, first_scope
@@ -40,10 +40,15 @@ async def trigger_flow(
     params: JsonObject,
     business_key: str | None = None,
     idempotency_key: str | None = None,
+    submitted_by: str | None = None,
 ) -> Rest | None:
     """Start a run and wait for its first rest. None means that the start condition was false."""
     caller.require_use(flow_name)
-    key = request_key(idempotency_key, ["trigger", caller.id, flow_name], [params, business_key])
+    if submitted_by not in (None, caller.id) and not caller.may_submit_for_users:
+        raise PermissionDenied("submittedBy needs a key made with --submit-for-users")
+    key = request_key(
+        idempotency_key, ["trigger", caller.id, flow_name], [params, business_key, submitted_by]
+    )
 
     async def attempt() -> Ticket | None:
         async with context.transaction() as tx:
@@ -53,10 +58,17 @@ async def trigger_flow(
                 raise PermissionDenied(
                     f"Flow '{flow_name}' runs as the system; only an admin may start it by hand"
                 )
+            if submitted_by and not await context.directory.audience(tx.sql, [f"user:{submitted_by}"]):
+                raise ValidationFailed(f"submittedBy: there is no active user '{submitted_by}'")
             trigger = Trigger(new_id("run"), params, caller.as_user())
             waiter = Waiter(trigger.run_id, key)
             run = await start_run(
-                tx, published, trigger, {"type": "manual"}, business_key=business_key, waiter=waiter
+                tx,
+                published,
+                trigger,
+                {"type": "manual", "submittedBy": submitted_by},
+                business_key=business_key,
+                waiter=waiter,
             )
         return Ticket.after(tx, run, start_event_id(run.id)) if run else None
 
@@ -85,7 +97,7 @@ async def start_run(
         state = f"has the status '{flow.status}'" if published.enabled else "is switched off"
         raise FlowDisabled(f"Flow '{flow.name}' {state}")
     declared = {name: trigger.params[name] for name in flow.input_names if name in trigger.params}
-    trigger = replace(trigger, params=declared)
+    trigger = replace(trigger, params=declared, started_at=(started_at := now()))
     try:
         should_start, own_key = (
             (True, None) if trigger.error and not trigger.subject else _ask_start_node(flow, trigger)
@@ -107,7 +119,9 @@ async def start_run(
         trigger=how | shown,
         user=trigger.user,
         is_system=flow.run_as == "system",
-        started_at=now(),
+        may_need_approval=flow.may_need_approval or parentage is not None,
+        hidden_fields=sorted({*flow.hidden_fields, *(parentage.parent.hidden_fields if parentage else ())}),
+        started_at=started_at,
         summary=empty_summary(),
         root_id=parentage.parent.root_id if parentage else trigger.run_id,
         lineage=(parentage.prefix if parentage else "") + trigger.run_id,

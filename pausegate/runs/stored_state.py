@@ -9,11 +9,12 @@ from collections.abc import Collection
 from sqlalchemy import bindparam, case, delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.interpreter.state import Changes, RunState
-from pausegate.interpreter.values import decode, encode
+from pausegate.interpreter.state import LASTING, Changes, RunState
+from pausegate.interpreter.steps import summarize
+from pausegate.interpreter.values import JsonObject, decode, encode
 from pausegate.runs.run import Run
 from pausegate.store.database import insert
-from pausegate.store.tables import run_state
+from pausegate.store.tables import run_state, run_steps
 
 _rows = run_state.c
 
@@ -63,5 +64,17 @@ async def mark_pause_ended(sql: AsyncConnection, run: Run, pause_id: str) -> Non
 
 
 async def wind_back(sql: AsyncConnection, run: Run) -> None:
-    await sql.execute(update(run_state).filter_by(run_id=run.id, epoch=run.epoch).values(value=_rows.earlier))
+    await sql.execute(
+        update(run_state)
+        .filter_by(run_id=run.id, epoch=run.epoch)
+        .where(_rows.section != LASTING)
+        .values(value=_rows.earlier)
+    )
     run.head = None  # whatever a workflow holds is now out of step
+
+
+async def save_steps(sql: AsyncConnection, run: Run, steps: list[JsonObject]) -> None:
+    if steps:
+        run.step_count += len(steps)
+        run.summary = summarize(run.summary, steps)
+        await sql.execute(run_steps.insert(), {"run_id": run.id, "through": run.step_count, "steps": steps})

@@ -49,7 +49,7 @@ async def _write_changed(
         try:
             await _write(client, context.settings.task_queue, name, live.get(name))
             written[name] = states[name]
-        except RPCError as error:
+        except Exception as error:  # one flow's schedule must not stop the worker
             logger.warning("Temporal did not take the schedule of '%s' yet: %s", name, error)
 
 

@@ -51,4 +51,4 @@ def test_the_printed_schema_takes_a_flow_and_refuses_an_invented_key():
     validator, start = Draft202012Validator(schema), node("start", "start", schedule="0 8 * * *")
 
     validator.validate(flow(start, parallel("both", [wait()], [loop("each", "{items}", approval())])))
-    assert not validator.is_valid(flow(parallel("both", [wait()], [approval(quorum=2)])))
+    assert not validator.is_valid(flow(parallel("both", [wait()], [approval(votes=2)])))

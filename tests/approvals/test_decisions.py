@@ -2,22 +2,9 @@ import hashlib
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
-from tests.rig.flows import approval, assign, edge, flow, mark, post, wait
+from tests.rig.approving import gated, trail_of
+from tests.rig.flows import approval, assign, flow, post, wait
 from tests.rig.processes import eventually
-from tests.rig.stack import USERS
-
-
-def gated(*approvers, **config):
-    edges = [edge("start", "gate"), edge("gate", "yes", label="approve"), edge("gate", "no", label="reject")]
-    return flow(
-        approval("gate", *approvers, **config), mark("yes"), mark("no"), edges=edges, inputs=["amount"]
-    )
-
-
-def trail_of(api, request):
-    return [
-        (action["action"], action.get("actor_id")) for action in api.get("admin", f"{request}/actions").data
-    ]
 
 
 def test_the_request_holds_a_hashed_snapshot_of_what_came_from_outside(api):
@@ -97,7 +84,7 @@ def test_a_vote_that_cannot_be_audited_does_not_count(new_stack):
 def test_only_a_pending_approver_votes_and_only_as_themselves(stack):
     run = stack.api.start(gated("clerk"))
 
-    for user in ("starter", "controller", "outsider", stack.add_key("portal", run.flow)):
+    for user in ("controller", "outsider", stack.add_key("portal", run.flow)):
         assert run.vote(user).refusal == (403, "FORBIDDEN")
     assert run.vote("outsider", actorId="clerk").refusal == (403, "FORBIDDEN")
     assert run.vote("clerk", actorId="controller").refusal == (403, "FORBIDDEN")
@@ -107,10 +94,10 @@ def test_only_a_pending_approver_votes_and_only_as_themselves(stack):
 def test_the_submitter_cannot_approve_unless_the_node_allows_it(api):
     run = api.start(gated("position:sales", behavior="unanimous"))
     assert run.pause()["pendingApprovers"] == ["clerk"]
-    assert run.vote("starter").refusal == (403, "FORBIDDEN")
+    assert run.vote("starter").refusal == (403, "SEGREGATION_OF_DUTIES")
 
     by_admin = api.start(gated(), user="admin")
-    assert by_admin.vote("admin", comment="Mine").refusal == (403, "FORBIDDEN")
+    assert by_admin.vote("admin", comment="Mine").refusal == (403, "SEGREGATION_OF_DUTIES")
 
     assert api.start(gated("starter", excludeSubmitter=False)).vote("starter").body["finalized"] is True
 
@@ -132,20 +119,6 @@ def test_an_admins_repeated_vote_does_not_become_an_override(api):
     assert run.vote("root", comment="Fine").refusal == (403, "FORBIDDEN")
 
 
-def test_a_position_counts_as_it_is_held_at_the_moment_of_the_vote(new_stack):
-    stack = new_stack().start()
-    left, vacant = (
-        stack.api.start(gated("position:finance")),
-        stack.api.start(gated("position:legal", "controller", behavior="unanimous")),
-    )
-    assert vacant.vote("controller").body["request"]["pending_approvers"] == ["position:legal"]
-
-    stack.set_users([user | {"positions": ["legal"]} if user["id"] == "clerk" else user for user in USERS])
-
-    assert left.vote("clerk").refusal == (403, "FORBIDDEN")
-    assert vacant.vote("clerk").body["finalized"] is True
-
-
 def test_a_rejection_with_no_reject_edge_refuses_the_run(api, receiver):
     run = api.start(flow(approval(), post("pay", receiver.url)))
 
@@ -153,24 +126,6 @@ def test_a_rejection_with_no_reject_edge_refuses_the_run(api, receiver):
 
     assert run.read()["status"] == "refused"
     assert receiver.calls == []
-
-
-def test_a_simultaneous_approve_and_reject_leave_reply_audit_and_branch_in_agreement(api):
-    name = api.publish(gated("position:finance"))
-
-    for _ in range(10):
-        run = api.start(name)
-        request = run.request_path()
-        with ThreadPoolExecutor(2) as pool:
-            votes = [
-                pool.submit(api.post, user, f"{request}/{verb}")
-                for user, verb in [("clerk", "approve"), ("controller", "reject")]
-            ]
-        won, lost = sorted((vote.result() for vote in votes), key=lambda reply: reply.status)
-
-        assert (won.status, lost.status) == (200, 409)
-        assert [action for action, _ in trail_of(api, request)] == ["submit", won.body["decision"]]
-        assert run.read()["output"]["trail"] == {"approve": "yes;", "reject": "no;"}[won.body["decision"]]
 
 
 def test_cancelling_the_run_closes_its_request(api):

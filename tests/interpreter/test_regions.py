@@ -159,3 +159,48 @@ def test_a_map_keeps_results_in_order_and_its_concurrency_full():
 
     assert [finish(1), finish(2), finish(0)] == [[0, 2], [0], []]
     assert run.ending.output["all"] == [{"n": 0}, {"n": 1}, {"n": 2}]
+
+
+def retried_loop():
+    read = node("read", "http", url=URL)
+    return Simulation(
+        flow(
+            attempt(
+                "guarded",
+                read,
+                loop("each", "{read.response}", post("pay", URL, body="{item}")),
+                retry={"maxRetries": 1},
+            )
+        )
+    )
+
+
+def retry_with(run, items):
+    run.deliver(EventKind.TIMER, run.fail("pay").at("guarded").id)
+    return run.answer("read", response=items)
+
+
+def test_an_item_keeps_its_key_when_a_retry_reads_a_list_that_has_shifted():
+    run = retried_loop().answer("read", response=[{"id": "a"}, {"id": "b", "seen": 1}])
+    second = run.answer("pay").at("pay")
+
+    assert retry_with(run, [{"id": "b", "seen": 2}, {"id": "c"}]).at("pay").key == second.key
+
+
+def test_a_retry_fails_closed_when_items_without_ids_have_changed():
+    run = retried_loop().answer("read", response=[{"no": 1, "seen": 1}, {"no": 2}]).answer("pay")
+
+    assert "no 'id'" in retry_with(run, [{"no": 1, "seen": 2}, {"no": 2}]).ending.error
+
+
+def test_a_map_of_large_inputs_starts_its_children_over_several_turns():
+    each = node(
+        "each", "map", collection=list(range(9)), flowName="child", concurrency=9, input={"text": "{text}"}
+    )
+    run = Simulation(flow(each, inputs=["text"]), {"text": "x" * 400_000})
+
+    for started in (3, 6, 9):
+        [rest] = [effect for effect in run.open if effect.id.startswith("pause_")]
+        assert len(run.open) == started + 1
+        run.deliver(EventKind.TIMER, rest.id)
+    assert len(run.open) == 9

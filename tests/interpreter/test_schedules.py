@@ -45,6 +45,7 @@ def test_the_last_moment_at_which_a_schedule_was_due(schedule, now, due):
         ({"schedule": {"type": "interval", "intervalMs": 10}}, "schedule.intervalMs", "1000"),
         ({"schedule": {"type": "interval"}}, "schedule.intervalMs", "required"),
         ({"schedule": {"type": "once", "at": "2027-01-31T09:00"}}, "schedule.at", "offset"),
+        ({"schedule": {"type": "once", "at": "9999-12-31T23:59:59-05:00"}}, "schedule.at", "century"),
         ({"timeRelative": {"object": "deal", "dateField": "due"}}, "timeRelative", "offsetDays"),
         ({"triggerType": "schedule"}, "schedule", "required"),
         ({"triggerType": "record-after-updat", "objectName": "deal"}, "triggerType", "record-after-update"),

@@ -1,5 +1,6 @@
 import asyncio
 import secrets
+from functools import partial
 
 import pytest
 
@@ -43,7 +44,10 @@ class Records:
 
     def declare(self, **declaration):
         grants = {"name": self.name, "read": ["everyone"], "write": ["everyone"]}
-        self.transact(apply_declarations, Declarations.model_validate({"objects": [grants | declaration]}))
+        self.transact(
+            partial(apply_declarations, by="cli:test"),
+            Declarations.model_validate({"objects": [grants | declaration]}),
+        )
 
     def add(self, *records):
         async def create_all(sql):
@@ -64,7 +68,7 @@ def first_object(new_database):
         database = Database(new_database())
         runner.run(schema.upgrade(database))
         records = Records(runner.run, database)
-        records.transact(apply_roster, Roster.model_validate({"users": USERS}))
+        records.transact(partial(apply_roster, by="cli:test"), Roster.model_validate({"users": USERS}))
         yield records
         runner.run(database.close())
 

@@ -22,7 +22,7 @@ ROWS = [
 def name(stack):
     name = f"order_{secrets.token_hex(4)}"
     declared = {"name": name, "read": ["position:sales", "key:reports"], "write": ["position:finance"]}
-    stack.transact(apply_declarations, Declarations.model_validate({"objects": [declared]}))
+    stack.administer(apply_declarations, Declarations.model_validate({"objects": [declared]}))
     return name
 
 

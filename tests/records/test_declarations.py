@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from pydantic import ValidationError
 
@@ -111,7 +113,9 @@ def test_removing_a_declaration_closes_the_object_and_keeps_its_records(orders):
     orders.declare()
     kept = orders.add({"n": 1})
 
-    assert orders.transact(apply_declarations, Declarations(objects=[])) == [orders.name]
+    assert orders.transact(partial(apply_declarations, by="cli:test"), Declarations(objects=[])) == [
+        orders.name
+    ]
     assert allowed(orders.used_by("admin"), ObjectNotFound) == set()
     orders.declare()
     assert orders.used_by("clerk").find() == kept

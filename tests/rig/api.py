@@ -78,6 +78,16 @@ class Api:
     def post(self, user, path, body=None, **options):
         return self.call(user, "POST", path, body, **options)
 
+    def download(self, user, path, **query):
+        return self._client.get(
+            f"/api/v1{path}", headers={"authorization": f"Bearer {self.tokens[user]}"}, params=query
+        )
+
+    def inbox(self, user, request_id):
+        """The topics of their notices about a request, oldest first."""
+        notices = self.get(user, "/notifications", limit=200).data["notifications"]
+        return [notice["type"] for notice in reversed(notices) if notice.get("sourceId") == request_id]
+
     def abandon(self, user, path):
         """Sends a POST, and does not wait for its answer."""
         with suppress(httpx.ReadTimeout):
@@ -139,6 +149,9 @@ class Run:
 
     def request_path(self):
         return f"/approvals/requests/{self.pause()['requestId']}"
+
+    def request(self, user="admin"):
+        return self.api.get(user, self.request_path()).body
 
     def vote(self, user="clerk", verb="approve", **body):
         return self.api.post(user, f"{self.request_path()}/{verb}", body)

@@ -33,10 +33,12 @@ def screen(node_id, *fields, **config):
 
 def approval(node_id="gate", *approvers, **config):
     """An approver is a user id, or "position:<name>"."""
-    slate = [name.split(":") if ":" in name else ("user", name) for name in approvers or ["clerk"]]
-    return node(
-        node_id, "approval", approvers=[{"type": kind, "value": value} for kind, value in slate], **config
-    )
+    return node(node_id, "approval", approvers=slate(*approvers or ["clerk"]), **config)
+
+
+def slate(*approvers):
+    pairs = [name.split(":", 1) if ":" in name else ("user", name) for name in approvers]
+    return [{"type": kind, "value": value} for kind, value in pairs]
 
 
 def post(node_id, url, **config):

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import Client
 
 from pausegate.cli.embedded_temporal import free_port, server_command, temporal_binary
@@ -53,6 +55,22 @@ class Temporal(Process):
 
     def history(self, run_id):
         return self.call(lambda client: client.get_workflow_handle(run_id).fetch_history())
+
+    def reset(self, run_id, task=0):
+        """Back to the end of that workflow task."""
+        history = self.history(run_id)
+        tasks = [
+            event.event_id
+            for event in history.events
+            if event.HasField("workflow_task_completed_event_attributes")
+        ]
+        request = ResetWorkflowExecutionRequest(
+            namespace="default",
+            workflow_execution=WorkflowExecution(workflow_id=run_id, run_id=history.run_id),
+            workflow_task_finish_event_id=tasks[task],
+            request_id=secrets.token_hex(16),
+        )
+        self.call(lambda client: client.workflow_service.reset_workflow_execution(request))
 
     def result(self, run_id):
         return self.call(lambda client: asyncio.wait_for(client.get_workflow_handle(run_id).result(), 60))

@@ -1,7 +1,9 @@
 """An installation as production runs it: separate API and worker processes on one database."""
 
 import asyncio
+import base64
 import secrets
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -38,13 +40,14 @@ class Stack:
             "PAUSEGATE_ALLOWED_NETWORKS": "127.0.0.1",
             # Generous, so that a slow machine does not turn a 200 into a 202.
             "PAUSEGATE_ANSWER_SECONDS": 60,
+            "PAUSEGATE_SIGNING_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
             "TEMPORAL_ADDRESS": temporal.address,
             **settings,
         }
         self.processes = []
-        self._with_database(schema.upgrade)
+        self.with_database(schema.upgrade)
         self.set_users(USERS)
-        self.tokens = {user["id"]: self.transact(create_token, user["id"]) for user in USERS}
+        self.tokens = {user["id"]: self.administer(create_token, user["id"]) for user in USERS}
 
     def new_api(self, **settings):
         port = free_port()
@@ -92,7 +95,7 @@ class Stack:
         return run_pausegate(*arguments, **self.settings)
 
     def set_users(self, users):
-        self.transact(apply_roster, Roster.model_validate({"users": users}))
+        self.administer(apply_roster, Roster.model_validate({"users": users}))
 
     def declare(self, **declaration):
         """Adds an object that everyone may use, and returns its name."""
@@ -103,8 +106,8 @@ class Stack:
         self.transact(lambda sql: sql.execute(tables.objects.insert(), row))
         return declared.name
 
-    def add_key(self, name, *flows):
-        self.tokens[name] = self.transact(create_key, name, flows)
+    def add_key(self, name, *flows, for_users=False):
+        self.tokens[name] = self.administer(create_key, name, flows, for_users)
         return name
 
     def sql(self, statement, **parameters):
@@ -114,14 +117,17 @@ class Stack:
 
         return self.transact(execute)
 
+    def administer(self, action, *arguments):
+        return self.transact(partial(action, by="cli:test"), *arguments)
+
     def transact(self, action, *arguments):
         async def in_transaction(database):
             async with database.transaction() as connection:
                 return await action(connection, *arguments)
 
-        return self._with_database(in_transaction)
+        return self.with_database(in_transaction)
 
-    def _with_database(self, action):
+    def with_database(self, action):
         async def run():
             database = Database(self.database_url)
             try:

@@ -142,3 +142,66 @@ def test_a_failed_block_waits_for_the_write_in_flight(api, receiver):
     receiver.gate.set()
     assert [dispatch["status"] for dispatch in run.reaches("failed")["dispatches"]] == ["succeeded"]
     assert len(receiver.calls) == 1
+
+
+def approving_child(api):
+    return subflow("sub", api.publish(flow(approval(), inputs=["amount"])), input={"amount": "{amount}"})
+
+
+def test_a_restore_after_a_childs_approval_keeps_it_and_its_amount(api, receiver):
+    receiver.script = [400]
+    run = api.start(flow(screen("ask", {"name": "amount"}), approving_child(api), post("pay", receiver.url)))
+    run.resume(inputs={"amount": 10})
+    run.vote()
+    run.reaches("failed")
+
+    api.post("admin", f"{run.path}/restore-suspension")
+
+    run.reaches("completed")
+    assert [call.json for call in receiver.calls] == [{"amount": 10}] * 2
+
+
+def test_a_child_that_is_retried_with_other_inputs_asks_again(api, receiver):
+    receiver.script = [(200, {}, b"10"), 400, (200, {}, b"99")]
+    steps = (
+        node("read", "http", url=receiver.url),
+        assign("take", amount="{read.response}"),
+        approving_child(api),
+        post("pay", receiver.url),
+    )
+    run = api.start(flow(attempt("guarded", *steps, retry={"maxRetries": 1, "backoffMs": 1})))
+    run.vote()
+
+    assert eventually(lambda: len(receiver.calls) == 3 and run.request()["payload"] == {"amount": 99})
+    run.vote()
+    assert run.reaches("completed") and receiver.calls[-1].json == {"amount": 99}
+
+
+def test_no_branch_changes_a_value_while_a_child_has_it_before_an_approver(api):
+    both = parallel("both", [approving_child(api)], [wait(inputSchema={"amount": {"type": "number"}})])
+    run = api.start(flow(both, inputs=["amount"]), {"amount": 10})
+
+    assert run.resume(nodeId="hold", inputs={"amount": 1_000_000}).refusal == (400, "INVALID_SIGNAL")
+
+
+def test_what_a_child_was_told_is_put_before_the_approver_and_stays_as_approved(api):
+    child = api.publish(flow(screen("ask", {"name": "amount"}), outputs=["amount"]))
+    steps = subflow("sub", child, outputVariable="got"), assign("take", amount="{got.amount}"), approval()
+    run = api.start(flow(*steps, screen("again", {"name": "amount"})))
+    run.resume(inputs={"amount": 10})
+
+    assert run.request()["payload"]["got"]["amount"] == 10
+    run.vote()
+    assert run.resume(inputs={"amount": 1_000_000}).refusal == (400, "INVALID_SIGNAL")
+
+
+def test_a_map_item_cannot_pose_as_a_record_or_open_one_that_its_user_may_not_read(stack, receiver):
+    api, name = stack.api, stack.declare(read=["user:controller"])
+    child = api.publish(flow(approval(), post("pay", receiver.url, body="{record.amount}")))
+    parent = api.publish(flow(map_of(child, "{items}", itemObject=name), inputs=["items"]))
+    items = {"items": [{"id": api.add(name, amount=10), "amount": 1_000_000}]}
+
+    assert "may not read" in api.trigger(parent, items).error["message"]
+    run = api.start(parent, items, "controller")
+    run.vote()
+    assert run.reaches("completed") and [call.json for call in receiver.calls] == [10]

@@ -1,18 +1,18 @@
 name: supplier_onboarding
 label: Supplier onboarding
-description: Waits for a supplier's documents and for finance, then creates the supplier in the ERP.
-type: autolaunched
+description: Waits for a new supplier's documents and for finance, then creates the supplier in the ERP.
+type: record_change
 status: active
 
 variables:
-  - { name: supplier, type: text, isInput: true }
-  - { name: creditLimit, type: number, isInput: true, defaultValue: 0 }
   # Not an input: whoever starts a run must not choose where it writes.
   - { name: erpUrl, type: text, defaultValue: "http://127.0.0.1:3950" }
-  - { name: supplierId, type: text, isOutput: true }
 
 nodes:
-  - { id: start, type: start, label: Start }
+  - id: start
+    type: start
+    label: A supplier is added
+    config: { objectName: supplier, triggerType: record-after-insert, businessKey: "{record.id}" }
 
   - id: documents
     type: wait
@@ -28,6 +28,19 @@ nodes:
       behavior: unanimous
       approvers:
         - { type: position, value: finance_controller }
+      lockRecord: true
+      approvalStatusField: approval_status
+      onEmptyApprovers: admin_rescue
+      maxRevisions: 3
+      binds: [create]
+      escalation:
+        enabled: true
+        timeoutHours: 48
+        action: reassign
+        escalateTo: approvals_supervisor
+        notifySubmitter: true
+
+  - { id: rework, type: approval_revise, label: The buyer corrects the supplier }
 
   - id: create
     type: http
@@ -35,25 +48,29 @@ nodes:
     config:
       method: POST
       url: "{erpUrl}/suppliers"
-      body: { name: "{supplier}", iban: "{iban}", creditLimit: "{creditLimit}" }
+      body: { name: "{record.name}", iban: "{iban}", creditLimit: "{record.credit_limit}" }
 
   - id: keep
-    type: assignment
+    type: update_record
     label: Keep the ERP's id
     config:
-      assignments: { supplierId: "{create.response.id}" }
+      objectName: supplier
+      filter: { id: "{record.id}" }
+      fields: { erp_id: "{create.response.id}" }
 
   - { id: done, type: end, label: Onboarded }
 
   - id: declined
     type: end
     label: Declined
-    config: { outcome: refused, message: "Finance declined {supplier}" }
+    config: { outcome: refused, message: "Finance declined {record.name}" }
 
 edges:
   - { id: e1, source: start, target: documents }
   - { id: e2, source: documents, target: finance }
   - { id: e3, source: finance, target: create, label: approve }
   - { id: e4, source: finance, target: declined, label: reject }
-  - { id: e5, source: create, target: keep }
-  - { id: e6, source: keep, target: done }
+  - { id: e5, source: finance, target: rework, label: revise }
+  - { id: e6, source: rework, target: finance, label: resubmit, type: back }
+  - { id: e7, source: create, target: keep }
+  - { id: e8, source: keep, target: done }

@@ -14,7 +14,7 @@ from pausegate.interpreter.values import Json, content_hash, decode, encode
 
 FLOW = "/automation/supplier_onboarding"
 SIGNAL = "supplier_docs_received"
-SUPPLIER = {"supplier": "Example Supplies Ltd", "creditLimit": Decimal("25000.5")}
+SUPPLIER = {"name": "Example Supplies Ltd", "credit_limit": Decimal("25000.5")}
 DOCUMENTS = {"iban": "GB33BUKB20201555555555"}
 
 console = Console(highlight=False, markup=False, soft_wrap=True)
@@ -39,22 +39,26 @@ async def _run() -> None:
 
 
 async def tell(stage: Stage) -> None:
-    _heading("A buyer starts onboarding a supplier")
+    _heading("A buyer adds a supplier, which starts its onboarding")
     flow = read_document(EXAMPLE / "flows" / "supplier_onboarding.yaml").value
     next(item for item in flow["variables"] if item["name"] == "erpUrl")["defaultValue"] = stage.url("erp")
     await _call(stage, "admin", "/automation", flow)
-    started = (await _call(stage, "buyer", f"{FLOW}/trigger", {"params": SUPPLIER}))["data"]
-    run, [wait] = f"{FLOW}/runs/{started['runId']}", started["waitingFor"]
-    _check(wait.get("signal") == SIGNAL, f"{started['runId']} waits for the signal {SIGNAL}")
+    supplier_id = (await _call(stage, "buyer", "/data/supplier", SUPPLIER, status=201))["id"]
+    started = await _paused_run(stage)
+    run, [wait] = f"{FLOW}/runs/{started['id']}", started["waitingFor"]
+    _check(wait.get("signal") == SIGNAL, f"{started['id']} waits for the signal {SIGNAL}")
     await _kill_and_restart(stage, run)
 
     _heading("The documents arrive")
-    resumed = await _call(stage, "buyer", f"{run}/resume", {"signal": SIGNAL, "inputs": DOCUMENTS})
+    resumed = await _call(
+        stage, "buyer", f"/automation/signals/{SIGNAL}", {"businessKey": supplier_id, "inputs": DOCUMENTS}
+    )
     [approval] = resumed["data"]["waitingFor"]
     _check(approval.get("pendingApprovers") == ["controller"], "the run now waits for the finance controller")
     request = f"/approvals/requests/{approval['requestId']}"
     shown = await _call(stage, "controller", request)
-    _check(shown["payload"] == SUPPLIER | DOCUMENTS, f"who sees {encode(shown['payload']).decode()}")
+    approved = shown["payload"]["$requests"]["create"]["body"]
+    _check(approved["iban"] == DOCUMENTS["iban"], f"who sees what will be sent: {encode(approved).decode()}")
     _check(shown["payload_hash"] == content_hash(shown["payload"]), f"hashed as {shown['payload_hash']}")
 
     _heading("Nobody can talk the run past its approval")
@@ -78,13 +82,24 @@ async def tell(stage: Stage) -> None:
     for action in actions:
         _say("{created_at}  {action:<8} {actor_id:<11} {comment}".format_map({"comment": ""} | action))
     trail = [(action["action"], action["actor_id"]) for action in actions]
-    _check(trail == [("submit", "buyer"), ("approve", "controller")], "one submission and one approval")
+    expected = [("submit", "buyer"), ("refuse", "buyer"), ("approve", "controller")]
+    _check(trail == expected, "one submission, the refused vote and one approval")
 
     _heading("Downstream")
     records = await _erp_records(stage)
     _check(len(records) == 1, f"the ERP has exactly one record: {encode(records).decode()}")
     _check(records[0]["key"] == finished["dispatches"][0]["key"], "sent under the key that the ledger holds")
-    _check(records[0]["id"] == finished["output"]["supplierId"], "and the run has kept its id")
+    _check(approved.items() <= records[0].items(), "with the values that were approved")
+    kept = (await _call(stage, "buyer", f"/data/supplier/{supplier_id}"))["record"]
+    _check(kept["erp_id"] == records[0]["id"], "and the supplier has the ERP's id")
+
+
+async def _paused_run(stage: Stage) -> Json:
+    for _ in range(600):
+        if runs := (await _call(stage, "admin", f"{FLOW}/runs?status=paused"))["data"]["runs"]:
+            return runs[0]
+        await asyncio.sleep(0.05)
+    raise DemoFailed("The new supplier started no run")
 
 
 async def _kill_and_restart(stage: Stage, run: str) -> None:

@@ -2,6 +2,7 @@
 
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.messages import Event, StartChild, Subject
+from pausegate.interpreter.nodes.items import identity_of
 from pausegate.interpreter.schema import ObjectTemplate, Strict, TextTemplate, VariableName
 from pausegate.interpreter.values import Json
 from pausegate.interpreter.visit import Visit
@@ -14,21 +15,29 @@ class ChildConfig(Strict):
 
     older_spellings = {"flow": "flowName"}
 
-    def start(self, visit: Visit, subject: Subject | None = None, index: int | None = None) -> None:
+    def start(self, visit: Visit, subject: Subject | None = None, index: int | None = None) -> StartChild:
         """Without a `subject` of its own, the child is about its parent's record."""
-        run = visit.run
+        run, origin = visit.run, visit.run.origin
         if not (name := visit.text(self.flow_name)):
             raise GuardFailure("flowName is empty once filled")
         if subject is None and "$record" in run.variables:
-            subject = Subject(run.variables["$record"], run.origin.object_name)
+            subject = Subject(run.variables["$record"], origin.object_name, origin.edits, origin.revision)
         params, is_approved = visit.object("input", self.input), run.progress.approved is not None
-        run.pin()
-        visit.ask(
-            StartChild(f"run_{visit.digest(index)}", visit.node.id, name, params, subject, index, is_approved)
-        )
+        child_id = f"run_{visit.digest(None if index is None else identity_of(visit, index))}"
+        visit.ask(child := StartChild(child_id, visit.node.id, name, params, subject, index, is_approved))
+        return child
 
 
 def output_of(visit: Visit, event: Event) -> Json:
     if event.data.get("wasApproved"):
-        visit.run.approve(visit.run.from_outside())
+        visit.run.approve(visit.run.progress.under_review[visit.at.id])
+    if event.data.get("wasAnswered"):
+        visit.memory["wasAnswered"] = True
     return event.data["output"]
+
+
+def keep_output(visit: Visit, config: ChildConfig, key: str, output: Json) -> None:
+    """What people told a child came from outside as much as what they tell its parent."""
+    visit.assign(config.output_variable, output)
+    if visit.memory.get("wasAnswered"):
+        visit.run.progress.outside[config.output_variable or f"{visit.node.id}.{key}"] = visit.node.id

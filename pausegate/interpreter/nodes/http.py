@@ -12,6 +12,7 @@ from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.graph import Edge, Node
 from pausegate.interpreter.messages import READS, Dispatch, HttpRequest
 from pausegate.interpreter.schema import Fault, Strict, Template, TextTemplate
+from pausegate.interpreter.snapshots import unapproved_request
 from pausegate.interpreter.values import Json, encode
 from pausegate.interpreter.visit import Visit
 
@@ -49,6 +50,10 @@ class Http(Node):
 
     limits_own_time = True
 
+    @property
+    def writes_outside(self) -> bool:
+        return self.config.method not in READS
+
     def enter(self, visit: Visit) -> None:
         config = self.config
         url = render_url(config.url, visit.scope)
@@ -73,7 +78,7 @@ class Http(Node):
         request = HttpRequest(
             config.method, url, headers, body.decode() or None, min(*limits, MAX_TIMEOUT_MS), config.durable
         )
-        visit.ask(Dispatch(f"dsp_{digest}", self.id, key, request))
+        visit.ask(Dispatch(f"dsp_{digest}", self.id, key, request, unapproved_request(visit)))
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         config = self.config

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from pausegate.interpreter.graph import Block, Done, Node
-from pausegate.interpreter.nodes.items import MAX_ITEMS, CollectionConfig, item_of
+from pausegate.interpreter.nodes.items import MAX_ITEMS, CollectionConfig, identity_of, item_of
 from pausegate.interpreter.values import JsonObject, Path
 from pausegate.interpreter.visit import Visit
+
+_WRITING_TYPES = ("create_record", "update_record", "delete_record", "subflow", "map")
 
 
 class LoopConfig(CollectionConfig):
@@ -29,14 +31,14 @@ class Loop(Node):
         return [self.config.body]
 
     def enter(self, visit: Visit) -> Done | None:
-        self.config.take_items(visit, self.config.max_iterations)
+        self.config.take_items(visit, self.config.max_iterations, writes=_writes(self.config.body))
         return self.regions_ended(visit)
 
     def regions_ended(self, visit: Visit) -> Done | None:
         index = self.config.bind_next(visit)
         if index is None:
             return Done({"iterations": visit.memory["count"]})
-        visit.open_region(self.config.body, "loop-body", iteration=index)
+        visit.open_region(self.config.body, "loop-body", identity_of(visit, index), iteration=index)
         return None
 
 
@@ -47,3 +49,10 @@ def current_iteration(visit: Visit) -> JsonObject:
             index = block.memory["started"] - 1
             return {"iteration": index, "item": item_of(block, index)}
     return {}
+
+
+def _writes(block: Block) -> bool:
+    return any(
+        node.writes_outside or node.type in _WRITING_TYPES or any(map(_writes, node.regions()))
+        for node in block.nodes
+    )

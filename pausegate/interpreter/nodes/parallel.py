@@ -33,7 +33,7 @@ class Parallel(Node):
 
     def enter(self, visit: Visit) -> None:
         for index, branch in enumerate(self.config.branches):
-            visit.open_region(branch, "parallel-branch", branch=index)
+            visit.open_region(branch, "parallel-branch", index, branch=index)
 
     def regions_ended(self, visit: Visit) -> Done:
         return Done({"branches": len(self.config.branches)})

@@ -76,7 +76,11 @@ class Start(Node):
             ("objectName", config.record_operations and not config.object_name, "a record trigger"),
             ("schedule", kind == "schedule" and not config.timetable, "this trigger type"),
             ("timeRelative", kind == "time_relative" and not config.time_relative, "this trigger type"),
-            ("secret", config.hook_id and not config.secret, "a webhook, whose every call is signed"),
+            (
+                "secret",
+                (config.hook_id or kind == "api") and not config.secret,
+                "a webhook, whose every call is signed",
+            ),
         ]:
             if is_missing:
                 yield Fault(("config", key), f"is required for {what}", "required")

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pausegate.interpreter.graph import Authority, Done, Node
 from pausegate.interpreter.messages import Ask, Event
-from pausegate.interpreter.nodes.children import ChildConfig, output_of
+from pausegate.interpreter.nodes.children import ChildConfig, keep_output, output_of
 from pausegate.interpreter.visit import Visit
 
 
@@ -17,9 +17,10 @@ class Subflow(Node):
     may_need_approval = True
 
     def enter(self, visit: Visit) -> None:
+        visit.put_under_review()
         self.config.start(visit)
 
     def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         output = output_of(visit, event)
-        visit.assign(self.config.output_variable, output)
+        keep_output(visit, self.config, "output", output)
         return Done({"output": output}, counts=event.data.get("counts"))

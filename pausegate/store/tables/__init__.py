@@ -1,6 +1,13 @@
 """Every table. Names carry a prefix, so that they can share a database with a team's own."""
 
-from pausegate.store.tables.approvals import approval_requests, approval_seats, audit
+from pausegate.store.tables.approvals import (
+    approval_requests,
+    approval_seats,
+    attachments,
+    delegations,
+    own_writes,
+)
+from pausegate.store.tables.auditing import audit, audit_heads, public_keys
 from pausegate.store.tables.catalog import flow_revisions, flows
 from pausegate.store.tables.columns import metadata
 from pausegate.store.tables.directory import memberships, tokens, users
@@ -11,8 +18,11 @@ from pausegate.store.tables.running import blobs, dispatches, inbox, pauses, run
 __all__ = [
     "approval_requests",
     "approval_seats",
+    "attachments",
     "audit",
+    "audit_heads",
     "blobs",
+    "delegations",
     "dispatches",
     "flow_revisions",
     "flows",
@@ -22,7 +32,9 @@ __all__ = [
     "notifications",
     "objects",
     "outbox",
+    "own_writes",
     "pauses",
+    "public_keys",
     "record_values",
     "records",
     "run_state",

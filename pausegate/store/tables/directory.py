@@ -36,5 +36,6 @@ tokens = Table(
     key("sha256"),
     required("owner", index=True),
     Column("flows", JsonText),
+    required("may_submit_for_users", Boolean),
     required("created_at", Moment),
 )

@@ -23,6 +23,8 @@ runs = Table(
     required("trigger", JsonText),
     Column("user", JsonText),
     required("is_system", Boolean),
+    required("may_need_approval", Boolean),
+    required("hidden_fields", JsonText),
     required("root_id"),
     required("lineage"),
     Column("parent_id", Text),
@@ -42,6 +44,7 @@ runs = Table(
     ForeignKeyConstraint(
         ["flow_name", "flow_revision"], [flow_revisions.c.flow_name, flow_revisions.c.revision]
     ),
+    Index(None, "root_id"),
     Index(None, "parent_id", "status", **where("parent_id IS NOT NULL")),
     Index(
         None,
@@ -134,6 +137,8 @@ dispatches = Table(
     required("attempts", Integer),
     required("attempt_limit", Integer),
     required("in_doubt", Boolean),
+    Column("unapproved", JsonText),
+    Column("downstream_id", Text),
     Column("problem", Text),
     Column("outcome_id", Text),
     required("created_at", Moment),

@@ -9,16 +9,118 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "pausegate_approval_requests",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("pause_id", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("root_id", sa.Text(), nullable=False),
+        sa.Column("flow_name", sa.Text(), nullable=False),
+        sa.Column("flow_label", sa.Text(), nullable=False),
+        sa.Column("node_id", sa.Text(), nullable=False),
+        sa.Column("node_label", sa.Text(), nullable=False),
+        sa.Column("region", sa.Text(), nullable=False),
+        sa.Column("config", sa.Text(), nullable=False),
+        sa.Column("can_revise", sa.Boolean(), nullable=False),
+        sa.Column("submitter_id", sa.Text(), nullable=True),
+        sa.Column("barred", sa.Text(), nullable=False),
+        sa.Column("distinct_from", sa.Text(), nullable=False),
+        sa.Column("object_name", sa.Text(), nullable=True),
+        sa.Column("record_id", sa.Text(), nullable=True),
+        sa.Column("lock_record", sa.Boolean(), nullable=False),
+        sa.Column("watched", sa.Text(), nullable=True),
+        sa.Column("record_revision", sa.Integer(), nullable=False),
+        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("revisions", sa.Integer(), nullable=False),
+        sa.Column("previous_id", sa.Text(), nullable=True),
+        sa.Column("changes", sa.Text(), nullable=True),
+        sa.Column("payload", sa.Text(), nullable=False),
+        sa.Column("payload_hash", sa.Text(), nullable=False),
+        sa.Column("outputs", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("clock_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("escalate_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("remind_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_approval_requests_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_created_at"),
+        "pausegate_approval_requests",
+        ["created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_object_name_created_at"),
+        "pausegate_approval_requests",
+        ["object_name", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_pause_id_status"),
+        "pausegate_approval_requests",
+        ["pause_id", "status"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_previous_id"),
+        "pausegate_approval_requests",
+        ["previous_id"],
+        unique=False,
+    )
+    op.create_index(
+        "pausegate_approval_requests_by_record",
+        "pausegate_approval_requests",
+        ["record_id", "object_name", "status"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_root_id"),
+        "pausegate_approval_requests",
+        ["root_id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_status_created_at"),
+        "pausegate_approval_requests",
+        ["status", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_submitter_id_created_at"),
+        "pausegate_approval_requests",
+        ["submitter_id", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        "pausegate_approval_requests_one_pending",
+        "pausegate_approval_requests",
+        ["pause_id"],
+        unique=True,
+        postgresql_where=sa.text("status = 'pending'"),
+        sqlite_where=sa.text("status = 'pending'"),
+    )
+    op.create_index(
+        "pausegate_approval_requests_rounds",
+        "pausegate_approval_requests",
+        ["run_id", "node_id", "region", "round"],
+        unique=False,
+    )
+    op.create_table(
         "pausegate_audit",
-        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("chain", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("actor_id", sa.Text(), nullable=True),
         sa.Column("run_id", sa.Text(), nullable=True),
         sa.Column("request_id", sa.Text(), nullable=True),
         sa.Column("comment", sa.Text(), nullable=True),
         sa.Column("detail", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.PrimaryKeyConstraint("number", name=op.f("pausegate_audit_pk")),
+        sa.Column("previous_hash", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("chain", "number", name=op.f("pausegate_audit_pk")),
     )
     op.create_index(
         op.f("pausegate_audit_by_actor_id_request_id"),
@@ -26,7 +128,33 @@ def upgrade() -> None:
         ["actor_id", "request_id"],
         unique=False,
     )
-    op.create_index(op.f("pausegate_audit_by_request_id"), "pausegate_audit", ["request_id"], unique=False)
+    op.create_index(
+        op.f("pausegate_audit_by_created_at_chain_number"),
+        "pausegate_audit",
+        ["created_at", "chain", "number"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_audit_by_request_id_number"),
+        "pausegate_audit",
+        ["request_id", "number"],
+        unique=False,
+    )
+    op.create_index(
+        "pausegate_audit_one_escalation",
+        "pausegate_audit",
+        ["request_id"],
+        unique=True,
+        postgresql_where=sa.text("action = 'escalate'"),
+        sqlite_where=sa.text("action = 'escalate'"),
+    )
+    op.create_table(
+        "pausegate_audit_heads",
+        sa.Column("chain", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("chain", name=op.f("pausegate_audit_heads_pk")),
+    )
     op.create_table(
         "pausegate_blobs",
         sa.Column("run_id", sa.Text(), nullable=False),
@@ -34,6 +162,20 @@ def upgrade() -> None:
         sa.Column("content", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("run_id", "sha256", name=op.f("pausegate_blobs_pk")),
     )
+    op.create_table(
+        "pausegate_delegations",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("from_id", sa.Text(), nullable=False),
+        sa.Column("to_id", sa.Text(), nullable=False),
+        sa.Column("starts_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("ends_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_delegations_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_delegations_by_from_id"), "pausegate_delegations", ["from_id"], unique=False
+    )
+    op.create_index(op.f("pausegate_delegations_by_to_id"), "pausegate_delegations", ["to_id"], unique=False)
     op.create_table(
         "pausegate_flow_revisions",
         sa.Column("flow_name", sa.Text(), nullable=False),
@@ -81,6 +223,25 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pausegate_objects_pk")),
     )
     op.create_table(
+        "pausegate_own_writes",
+        sa.Column("root_id", sa.Text(), nullable=False),
+        sa.Column("object_name", sa.Text(), nullable=False),
+        sa.Column("record_id", sa.Text(), nullable=False),
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=True),
+        sa.Column("is_direct", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint(
+            "root_id", "object_name", "record_id", "field", name=op.f("pausegate_own_writes_pk")
+        ),
+    )
+    op.create_table(
+        "pausegate_public_keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("pem", sa.Text(), nullable=False),
+        sa.Column("first_used_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_public_keys_pk")),
+    )
+    op.create_table(
         "pausegate_records",
         sa.Column("serial", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("object", sa.Text(), nullable=False),
@@ -98,6 +259,7 @@ def upgrade() -> None:
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("flows", sa.Text(), nullable=True),
+        sa.Column("may_submit_for_users", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("sha256", name=op.f("pausegate_tokens_pk")),
     )
@@ -111,6 +273,47 @@ def upgrade() -> None:
         sa.Column("roles", sa.Text(), nullable=False),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_users_pk")),
+    )
+    op.create_table(
+        "pausegate_approval_seats",
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("claims", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("voter", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["request_id"],
+            ["pausegate_approval_requests.id"],
+            name=op.f("pausegate_approval_seats_request_id_fk"),
+        ),
+        sa.PrimaryKeyConstraint("request_id", "number", name=op.f("pausegate_approval_seats_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_approval_seats_by_holder_status"),
+        "pausegate_approval_seats",
+        ["holder", "status"],
+        unique=False,
+    )
+    op.create_table(
+        "pausegate_attachments",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("uploaded_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["request_id"],
+            ["pausegate_approval_requests.id"],
+            name=op.f("pausegate_attachments_request_id_fk"),
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_attachments_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_attachments_by_request_id"), "pausegate_attachments", ["request_id"], unique=False
     )
     op.create_table(
         "pausegate_memberships",
@@ -184,6 +387,8 @@ def upgrade() -> None:
         sa.Column("trigger", sa.Text(), nullable=False),
         sa.Column("user", sa.Text(), nullable=True),
         sa.Column("is_system", sa.Boolean(), nullable=False),
+        sa.Column("may_need_approval", sa.Boolean(), nullable=False),
+        sa.Column("hidden_fields", sa.Text(), nullable=False),
         sa.Column("root_id", sa.Text(), nullable=False),
         sa.Column("lineage", sa.Text(), nullable=False),
         sa.Column("parent_id", sa.Text(), nullable=True),
@@ -235,6 +440,7 @@ def upgrade() -> None:
         postgresql_where=sa.text("parent_id IS NOT NULL"),
         sqlite_where=sa.text("parent_id IS NOT NULL"),
     )
+    op.create_index(op.f("pausegate_runs_by_root_id"), "pausegate_runs", ["root_id"], unique=False)
     op.create_index(
         op.f("pausegate_runs_by_started_at_id"), "pausegate_runs", ["started_at", "id"], unique=False
     )
@@ -288,6 +494,8 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("attempt_limit", sa.Integer(), nullable=False),
         sa.Column("in_doubt", sa.Boolean(), nullable=False),
+        sa.Column("unapproved", sa.Text(), nullable=True),
+        sa.Column("downstream_id", sa.Text(), nullable=True),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("outcome_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -403,99 +611,25 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", "through", name=op.f("pausegate_run_steps_pk")),
     )
-    op.create_table(
-        "pausegate_approval_requests",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("pause_id", sa.Text(), nullable=False),
-        sa.Column("run_id", sa.Text(), nullable=False),
-        sa.Column("root_id", sa.Text(), nullable=False),
-        sa.Column("flow_name", sa.Text(), nullable=False),
-        sa.Column("flow_label", sa.Text(), nullable=False),
-        sa.Column("node_id", sa.Text(), nullable=False),
-        sa.Column("node_label", sa.Text(), nullable=False),
-        sa.Column("behavior", sa.Text(), nullable=False),
-        sa.Column("submitter_id", sa.Text(), nullable=True),
-        sa.Column("barred", sa.Text(), nullable=False),
-        sa.Column("object_name", sa.Text(), nullable=True),
-        sa.Column("record_id", sa.Text(), nullable=True),
-        sa.Column("lock_record", sa.Boolean(), nullable=False),
-        sa.Column("payload", sa.Text(), nullable=False),
-        sa.Column("payload_hash", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["pause_id"], ["pausegate_pauses.id"], name=op.f("pausegate_approval_requests_pause_id_fk")
-        ),
-        sa.ForeignKeyConstraint(
-            ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_approval_requests_run_id_fk")
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_approval_requests_pk")),
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_created_at"),
-        "pausegate_approval_requests",
-        ["created_at"],
-        unique=False,
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_object_name_created_at"),
-        "pausegate_approval_requests",
-        ["object_name", "created_at"],
-        unique=False,
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_pause_id_status"),
-        "pausegate_approval_requests",
-        ["pause_id", "status"],
-        unique=False,
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_record_id_object_name_status"),
-        "pausegate_approval_requests",
-        ["record_id", "object_name", "status"],
-        unique=False,
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_run_id"), "pausegate_approval_requests", ["run_id"], unique=False
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_status_created_at"),
-        "pausegate_approval_requests",
-        ["status", "created_at"],
-        unique=False,
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_submitter_id_created_at"),
-        "pausegate_approval_requests",
-        ["submitter_id", "created_at"],
-        unique=False,
-    )
-    op.create_index(
-        "pausegate_approval_requests_one_pending",
-        "pausegate_approval_requests",
-        ["pause_id"],
-        unique=True,
-        postgresql_where=sa.text("status = 'pending'"),
-        sqlite_where=sa.text("status = 'pending'"),
-    )
-    op.create_table(
-        "pausegate_approval_seats",
-        sa.Column("request_id", sa.Text(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("holder", sa.Text(), nullable=False),
-        sa.Column("positions", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["request_id"],
-            ["pausegate_approval_requests.id"],
-            name=op.f("pausegate_approval_seats_request_id_fk"),
-        ),
-        sa.PrimaryKeyConstraint("request_id", "number", name=op.f("pausegate_approval_seats_pk")),
-    )
-    op.create_index(
-        op.f("pausegate_approval_seats_by_holder_status"),
-        "pausegate_approval_seats",
-        ["holder", "status"],
-        unique=False,
-    )
+    _make_audit_append_only()
+
+
+def _make_audit_append_only() -> None:
+    refusal = "'the audit log is append-only'"
+    if op.get_context().dialect.name == "postgresql":
+        op.execute(
+            "CREATE FUNCTION pausegate_refuse() RETURNS trigger LANGUAGE plpgsql"
+            f" AS $$ BEGIN RAISE EXCEPTION {refusal}; END $$"
+        )
+        op.execute(
+            "CREATE TRIGGER pausegate_audit_stays BEFORE UPDATE OR DELETE OR TRUNCATE ON pausegate_audit"
+            " EXECUTE FUNCTION pausegate_refuse()"
+        )
+        return
+    # INSERT OR REPLACE would remove a row without firing the trigger on DELETE.
+    replaces = "WHEN EXISTS (SELECT 1 FROM pausegate_audit WHERE chain = NEW.chain AND number = NEW.number)"
+    for event, condition in (("UPDATE", ""), ("DELETE", ""), ("INSERT", replaces)):
+        op.execute(
+            f"CREATE TRIGGER pausegate_audit_stays_on_{event.lower()} BEFORE {event} ON pausegate_audit"
+            f" {condition} BEGIN SELECT RAISE(ABORT, {refusal}); END"
+        )

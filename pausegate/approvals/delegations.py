@@ -1,0 +1,90 @@
+"""Standing in for someone who is away. Between its dates, the delegate may act from their seats."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.audit.log import note_change
+from pausegate.directory.tokens import Caller
+from pausegate.errors import NotFound, PermissionDenied, ValidationFailed
+from pausegate.runs.context import Context, now
+from pausegate.runs.run import new_id
+from pausegate.store.tables import delegations
+from pausegate.views import SnakeView, Timestamp
+
+_rows = delegations.c
+
+
+class Delegation(SnakeView):
+    id: str
+    from_id: str = Field(alias="from")
+    to_id: str = Field(alias="to")
+    starts_at: Timestamp
+    ends_at: Timestamp
+    reason: str | None = None
+
+
+async def delegate(
+    context: Context,
+    caller: Caller,
+    away: str,
+    to: str,
+    starts_at: datetime,
+    ends_at: datetime,
+    reason: str | None,
+) -> Delegation:
+    if away != caller.id and not caller.is_admin:
+        raise PermissionDenied("Only an admin may name someone else's delegate")
+    if ends_at <= max(starts_at, now()):
+        raise ValidationFailed("endsAt must be in the future, and after startsAt")
+    row = {
+        "id": new_id("dlg"),
+        "from_id": away,
+        "to_id": to,
+        "starts_at": starts_at,
+        "ends_at": ends_at,
+        "reason": reason,
+    }
+    async with context.database.transaction() as sql:
+        if len(await context.directory.audience(sql, [f"user:{away}", f"user:{to}"])) != 2:
+            raise ValidationFailed(f"'{away}' and '{to}' must be two active users")
+        await sql.execute(delegations.insert(), row)
+        made = Delegation.model_validate(row)
+        await note_change(sql, "directory", "delegate", caller.id, delegation=made.as_json())
+    return made
+
+
+async def end_delegation(context: Context, caller: Caller, delegation_id: str) -> None:
+    async with context.database.transaction() as sql:
+        if not (
+            await sql.execute(delete(delegations).where(_rows.id == delegation_id, *_concerning(caller)))
+        ).rowcount:
+            raise NotFound(f"There is no delegation '{delegation_id}'")
+        await note_change(sql, "directory", "end_delegation", caller.id, delegation_id=delegation_id)
+
+
+async def list_delegations(context: Context, caller: Caller) -> list[Delegation]:
+    """Those that have not ended."""
+    query = select(delegations).where(_rows.ends_at > now(), *_concerning(caller)).order_by(_rows.starts_at)
+    async with context.database.read() as sql:
+        return [Delegation.model_validate(dict(row)) for row in (await sql.execute(query)).mappings()]
+
+
+async def delegators_of(sql: AsyncConnection, *user_ids: str) -> list[str]:
+    """For whom they stand in now. A delegate's own delegate does not."""
+    return list(await sql.scalars(select(_rows.from_id).where(_rows.to_id.in_(user_ids), _in_force())))
+
+
+async def delegates_of(sql: AsyncConnection, user_ids: Collection[str]) -> list[str]:
+    return list(await sql.scalars(select(_rows.to_id).where(_rows.from_id.in_(user_ids), _in_force())))
+
+
+def _in_force() -> ColumnElement[bool]:
+    return (_rows.starts_at <= now()) & (_rows.ends_at > now())
+
+
+def _concerning(caller: Caller) -> list[ColumnElement[bool]]:
+    return [] if caller.is_admin else [(_rows.from_id == caller.id) | (_rows.to_id == caller.id)]

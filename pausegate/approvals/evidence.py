@@ -1,0 +1,109 @@
+"""A run's receipt: what was asked, who decided, and what was sent, for the run and its children."""
+
+import asyncio
+from collections import defaultdict
+
+from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.approvals.requests import Request, columns, find_requests
+from pausegate.audit.log import as_json
+from pausegate.audit.signing import Signer
+from pausegate.directory.tokens import Caller
+from pausegate.dispatch.ledger import evidence_of_dispatches
+from pausegate.flows.catalog import definition_of
+from pausegate.interpreter.messages import Event
+from pausegate.interpreter.snapshots import without_fields
+from pausegate.interpreter.values import JsonObject, content_hash, decode, decode_as, timestamp
+from pausegate.runs.context import Context, now
+from pausegate.runs.run import Run, find_run, of_flow
+from pausegate.runs.start import start_event_id
+from pausegate.store.tables import audit, inbox, runs
+
+VOTES = ("approve", "reject", "revise", "recall", "expire")
+
+
+async def signed_receipt(context: Context, caller: Caller, flow_name: str, run_id: str) -> JsonObject:
+    caller.require_admin("read evidence")
+    signer = Signer(context.settings.signing_key)
+    async with context.database.snapshot() as sql:
+        receipt = await _receipt(sql, of_flow(await find_run(sql, run_id), flow_name, run_id))
+    async with context.database.transaction() as sql:
+        await signer.register(sql, caller.id)
+    return await asyncio.to_thread(signer.sign, "receipt", receipt)
+
+
+async def _receipt(sql: AsyncConnection, run: Run) -> JsonObject:
+    below = (runs.c.root_id == run.root_id) & runs.c.lineage.startswith(run.lineage, autoescape=True)
+    family = [
+        Run(**row)
+        for row in (await sql.execute(select(runs).where(below).order_by(runs.c.started_at))).mappings()
+    ]
+    members, hidden = {each.id for each in family}, {name for each in family for name in each.hidden_fields}
+    chain = await sql.execute(select(audit).filter_by(chain=run.root_id).order_by(audit.c.number))
+    rows = [as_json(row) for row in chain.mappings() if row["run_id"] in members]
+    by_request: dict[str | None, list[JsonObject]] = defaultdict(list)
+    for row in rows:
+        by_request[row["request_id"]].append(row)
+    requests = reversed(await find_requests(sql, columns.root_id == run.root_id))
+    return {
+        "kind": "pausegate-receipt",
+        "format": 1,
+        "issuedAt": timestamp(now()),
+        **await _run(sql, run, hidden),
+        "children": [await _run(sql, child, hidden) for child in family if child.id != run.id],
+        "approvals": [_approval(each, by_request[each.id]) for each in requests if each.run_id in members],
+        "dispatches": await evidence_of_dispatches(sql, below),
+        "audit": rows,
+    }
+
+
+async def _run(sql: AsyncConnection, run: Run, hidden: set[str]) -> JsonObject:
+    start = (await sql.execute(select(inbox.c.event).filter_by(id=start_event_id(run.id)))).scalar_one()
+    trigger = decode_as(start, Event).data
+    definition = decode(await definition_of(sql, run.flow_name, run.flow_revision))
+    return {
+        "run": {
+            "id": run.id,
+            "parentRunId": run.parent_id,
+            "businessKey": run.business_key,
+            "status": run.status,
+            "startedAt": timestamp(run.started_at),
+            "completedAt": run.completed_at and timestamp(run.completed_at),
+        },
+        "flow": {
+            "name": run.flow_name,
+            "version": run.flow_version,
+            "revision": run.flow_revision,
+            "hash": content_hash(definition),
+        },
+        "trigger": run.trigger,
+        "inputs": without_fields(trigger.get("params", {}), hidden),
+        "record": without_fields(trigger.get("subject", {}).get("record"), hidden),
+    }
+
+
+def _approval(request: Request, rows: list[JsonObject]) -> JsonObject:
+    return {
+        "requestId": request.id,
+        "runId": request.run_id,
+        "nodeId": request.node_id,
+        "round": request.round,
+        "status": request.status,
+        "submitter": request.submitter_id,
+        "openedAt": timestamp(request.created_at),
+        "snapshot": request.payload,
+        "snapshotHash": request.payload_hash,
+        "votes": [
+            {
+                "voter": row["actor_id"],
+                "onBehalfOf": row["detail"].get("on_behalf_of"),
+                "viaOverride": row["detail"].get("via_override", False),
+                "decision": row["action"],
+                "at": row["created_at"],
+                "comment": row["comment"],
+            }
+            for row in rows
+            if row["action"] in VOTES
+        ],
+    }

@@ -1,0 +1,73 @@
+"""Which names a template may depend on. It errs towards too many: a word counts wherever it stands."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from pausegate.interpreter.expressions import is_envelope
+from pausegate.interpreter.graph import Node
+from pausegate.interpreter.values import Json, JsonObject
+
+# Stands for every field of the record.
+WHOLE = "*"
+_WORD = re.compile(r"([\w$]+)(\s*[.\[])?")
+_REGION_KEYS = ("body", "branches", "try", "catch")
+
+
+class Dependence:
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self._sources: dict[str, list[Json]] = defaultdict(list)
+        self._by_variable: dict[str, frozenset[str]] = {}
+        self._records = {"record", "$record", "vars"}
+        for node in nodes:
+            config: JsonObject = node.as_json().get("config", {})
+            if node.regions():
+                config = {key: config[key] for key in config if key not in _REGION_KEYS}
+            # A child is given the record, and may build its output from any of it.
+            source = [config, "{record}"] if node.type in ("subflow", "map") else config
+            for name in (node.id, config.get("outputVariable"), config.get("iteratorVariable")):
+                if name and node.type != "approval":
+                    self._sources[name].append(source)
+            if node.type.endswith("_record"):
+                self._records |= {node.id, config.get("outputVariable") or node.id}
+            written = config.get("assignments", {}) if node.type == "assignment" else {}
+            pairs = written.items() if isinstance(written, dict) else (item.values() for item in written)
+            for name, template in pairs:
+                self._sources[name].append(template)
+
+    def sources_of(self, variable: str) -> frozenset[str]:
+        if variable not in self._by_variable:
+            self._by_variable[variable] = self.names_read(self._sources.get(variable))
+        return self._by_variable[variable]
+
+    def names_read(self, template: Json) -> frozenset[str]:
+        """Directly, or through the variables and outputs that it reads."""
+        names: set[str] = set()
+        unvisited = [template]
+        while unvisited:
+            for name, is_followed in _words(unvisited.pop()):
+                if name in self._records and not is_followed:
+                    names.add(WHOLE)
+                if name not in names:
+                    names.add(name)
+                    unvisited += self._sources.get(name, ())
+        return frozenset(names)
+
+
+def is_named(field: str, names: Collection[str]) -> bool:
+    return all(word in names for word, _ in _WORD.findall(field))
+
+
+def is_read(field: str, names: Collection[str]) -> bool:
+    return WHOLE in names or is_named(field, names)
+
+
+def _words(template: Json) -> Iterator[tuple[str, str]]:
+    if is_envelope(template):
+        yield from _WORD.findall(template["source"])
+    elif isinstance(template, dict | list):
+        for item in template.values() if isinstance(template, dict) else template:
+            yield from _words(item)
+    elif isinstance(template, str):
+        for placeholder in re.findall(r"\{[^{}]*\}", template):
+            yield from _WORD.findall(placeholder)

@@ -1,0 +1,113 @@
+"""What an approval puts before its approvers, and whether a bound request is still that."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from pausegate.interpreter.dependence import is_named
+from pausegate.interpreter.expressions import ExpressionError, Scope, is_envelope, render, render_url
+from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.nodes.approval_config import ApprovalConfig
+from pausegate.interpreter.nodes.loop import Loop
+from pausegate.interpreter.values import Json, JsonObject, fingerprint
+from pausegate.interpreter.visit import Visit
+
+if TYPE_CHECKING:
+    from pausegate.interpreter.draft import Draft
+
+HIDDEN = "[hidden]"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    # `subject` or `inputs`, and `requests`. The service adds the live record to `inputs`.
+    shown: JsonObject
+    # Differs whenever the decision would be another one.
+    fingerprint: str
+    # The fingerprint of each bound request, by node.
+    bound: dict[str, str]
+
+
+def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
+    run = visit.run
+    requests = {
+        node_id: run.origin.rebound.get(_place(visit, node_id)) or _preview(run, node_id)
+        for node_id in config.binds
+    }
+    shown: JsonObject = {
+        "requests": {
+            node_id: _masked(run, config, _template(run, node_id), requests[node_id]) for node_id in requests
+        }
+    }
+    if config.subject is None:
+        items = [
+            block.node.config.iterator_variable for block in visit.blocks() if isinstance(block.node, Loop)
+        ]
+        shown["inputs"] = {name: run.variables[name] for name in [*run.progress.outside, *items]}
+        about = [shown["inputs"], run.variables.get("$record"), run.origin.revision]
+    else:
+        about = render(config.subject, replace(run.scope, now=run.origin.started_at or run.now))
+        if not isinstance(about, dict):
+            raise GuardFailure("subject is not an object once filled")
+        shown["subject"] = _masked(run, config, config.subject, about)
+    bound = {node_id: fingerprint(request) for node_id, request in requests.items()}
+    return Snapshot(shown, fingerprint([about, bound]), bound)
+
+
+def unapproved_request(visit: Visit) -> JsonObject | None:
+    """The node's request by its place, if an approval that binds it has seen another."""
+    run, node_id = visit.run, visit.node.id
+    for gate, approved in run.progress.bound.get(node_id, {}).items():
+        if fingerprint(request := _preview(run, node_id)) != approved:
+            if run.flow.approvals[gate].config.on_change == "fail":
+                raise NodeFailure(f"the request is not the one that was approved at '{gate}'")
+            return {_place(visit, node_id): request}
+    return None
+
+
+def without_fields(value: Json, names: Collection[str]) -> Json:
+    """At any depth, and also as the last part of a dotted name."""
+    if names and isinstance(value, dict):
+        return {
+            key: without_fields(value[key], names)
+            for key in value
+            if key not in names and key.rpartition(".")[2] not in names
+        }
+    return [without_fields(item, names) for item in value] if names and isinstance(value, list) else value
+
+
+def _place(visit: Visit, node_id: str) -> str:
+    """Each pass through a loop has its own."""
+    passes = [block.memory["started"] for block in visit.blocks() if isinstance(block.node, Loop)]
+    return "/".join(map(str, [*passes, node_id]))
+
+
+def _template(run: "Draft", node_id: str) -> JsonObject:
+    # Without the headers, which hold credentials.
+    config = run.flow.nodes_by_id[node_id].as_json()["config"]
+    return {key: config.get(key) for key in ("method", "url", "body")}
+
+
+def _preview(run: "Draft", node_id: str) -> JsonObject:
+    template, scope = _template(run, node_id), _steady_scope(run)
+    try:
+        return template | {"url": render_url(template["url"], scope), "body": render(template["body"], scope)}
+    except ExpressionError:
+        return template | {"url": None, "body": None}  # it needs a value that comes later
+
+
+def _steady_scope(run: "Draft") -> Scope:
+    """The clock and the decisions' own outputs move on, and neither is a change to what was approved."""
+    gates = tuple(f"{name}." for name in run.flow.approvals)
+    variables = {name: value for name, value in run.variables.items() if not name.startswith(gates)}
+    return replace(run.scope, variables=variables, now=run.origin.started_at or run.now)
+
+
+def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json) -> Json:
+    """A hidden field stays hidden under another name, and in whatever was computed from it."""
+    if not config.hide_fields or value is None:
+        return value
+    if isinstance(template, dict) and not is_envelope(template):
+        return {key: _masked(run, config, template.get(key), value[key]) for key in value}
+    names = run.flow.dependence.names_read(template)
+    return HIDDEN if any(is_named(field, names) for field in config.hide_fields) else value

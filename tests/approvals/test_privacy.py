@@ -1,0 +1,90 @@
+"""Attachments, hidden fields, notices, and the page that they link to."""
+
+import hashlib
+import re
+
+import httpx
+
+from pausegate.approvals.attachments import MAX_BYTES
+from tests.rig.approving import about_record, gated, trail_of
+from tests.rig.flows import approval, assign, post
+
+FILE = b"%PDF\x00\xff<script>" * 200_000
+
+
+def test_a_file_is_kept_with_its_hash_and_opens_only_to_those_who_see_the_request(api):
+    run, other = api.start(gated()), api.start(gated("outsider"))
+    path = f"{run.request_path()}/attachments"
+
+    assert api.post("outsider", path, FILE, name="x").status == 403
+    assert api.post("starter", path, b"x" * (MAX_BYTES + 1), name="x").status == 413
+    stored = api.post("starter", path, FILE, name='quote "7"\r\n.html').body
+    opened = api.download("clerk", f"{path}/{stored['id']}")
+
+    assert (opened.content, stored["sha256"]) == (FILE, hashlib.sha256(FILE).hexdigest())
+    assert opened.headers["content-disposition"] == "attachment; filename*=UTF-8''quote%20%227%22%0D%0A.html"
+    for request in (run, other):
+        assert (
+            api.download("outsider", f"{request.request_path()}/attachments/{stored['id']}").status_code
+            == 404
+        )
+    assert other.vote("outsider", attachments=[stored["id"]]).status == 400
+    request = run.request_path()
+    run.vote(attachments=[stored["id"]])
+    assert api.get("starter", f"{request}/actions").data[-1]["attachments"][0]["sha256"] == stored["sha256"]
+
+
+def test_a_hidden_field_is_on_no_route_and_in_no_notice_but_still_counts(stack, receiver):
+    api, secret = stack.api, "GB00SECRET"
+    gate = approval(hideFields=["name"], binds=["pay"], lockRecord=False)
+    pay = post("pay", receiver.url, body={"to": "{copy}", "all": "{record}"})
+    run = about_record(
+        stack, assign("note", copy="Dear {record.name}"), gate, pay, fields={"name": f"{secret}1"}
+    )
+    run.edit(name=f"{secret}2")
+    refused, request = run.vote(), run.request_path()
+
+    assert refused.refusal == (409, "PAYLOAD_CHANGED")
+    paths = [
+        request,
+        f"{request}/actions",
+        "/approvals/requests",
+        "/notifications",
+        run.path,
+        f"{run.path}/evidence",
+        "/audit/export",
+    ]
+    for path in paths:
+        assert secret not in api.download("clerk" if path == "/notifications" else "admin", path).text, path
+    assert api.get("admin", "/approvals/requests", q=secret).data == []
+    run.vote()
+    assert receiver.calls[0].json["to"] == f"Dear {secret}2"
+
+
+def test_the_link_in_a_notice_opens_a_page_and_gives_no_right(api):
+    run = api.start(gated(decisionOutputs=[{"key": "cap", "type": "number"}]), {"amount": "<b>bold</b>"})
+    request = run.request()
+    notices = api.get("clerk", "/notifications").data["notifications"]
+    [link] = [notice["actionUrl"] for notice in notices if notice.get("sourceId") == request["id"]]
+    ballot = {"verb": "approve", "hash": request["payload_hash"], "output.cap": "19.99"}
+
+    with httpx.Client(base_url=api.url, trust_env=False, timeout=60) as browser:
+        opened = browser.get(link, params=ballot | {"token": api.tokens["clerk"]})
+        refused = [
+            browser.post(link, data=ballot | {"token": token})
+            for token in ("", api.tokens["starter"], api.tokens["outsider"])
+        ]
+        shown = browser.post(link, data={"token": api.tokens["clerk"]})
+        assert (opened.status_code, [reply.status_code for reply in refused]) == (200, [401, 409, 404])
+        assert "bold" not in opened.text + refused[2].text
+        assert "&lt;b&gt;bold" in shown.text and "<b>" not in shown.text
+        assert ("approve", "clerk") not in trail_of(api, run.request_path())
+
+        decided = browser.post(link, data=ballot | {"token": api.tokens["clerk"]})
+
+    assert re.search('id="status">approved', decided.text)
+    assert (
+        str(api.get("admin", f"/approvals/requests/{request['id']}/actions").data[-1]["outputs"]["cap"])
+        == "19.99"
+    )
+    assert api.inbox("starter", request["id"]) == ["approval.approved"]
