@@ -40,6 +40,11 @@ class Dependence:
             self._by_variable[variable] = self.names_read(self._sources.get(variable))
         return self._by_variable[variable]
 
+    def computed_from(self, fields: Collection[str]) -> set[str]:
+        return {
+            name for name in self._sources if any(is_named(field, self.sources_of(name)) for field in fields)
+        }
+
     def names_read(self, template: Json) -> frozenset[str]:
         """Directly, or through the variables and outputs that it reads."""
         names: set[str] = set()

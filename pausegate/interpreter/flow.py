@@ -107,7 +107,9 @@ class Flow(Strict):
 
     @cached_property
     def hidden_fields(self) -> frozenset[str]:
-        return frozenset(name for node in self.approvals.values() for name in node.config.hide_fields)
+        """With the variables that are computed from them."""
+        fields = {name for node in self.approvals.values() for name in node.config.hide_fields}
+        return frozenset(fields | self.dependence.computed_from(fields) if fields else ())
 
     @cached_property
     def dependence(self) -> Dependence:

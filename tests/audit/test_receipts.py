@@ -84,7 +84,7 @@ def test_changing_any_one_value_makes_a_receipt_fail(api, receiver):
 
     forgeries = [*with_one_change(document), document | {"note": "approved by the board"}]
 
-    assert len(forgeries) > 250
+    assert len(forgeries) > 200
     for forgery in forgeries:
         with pytest.raises(ValidationFailed):
             verified(forgery, "receipt", keys)

@@ -2,10 +2,11 @@
 
 import itertools
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from pausegate.interpreter.messages import ALARMS, Dispatch, EventKind, OpenPause, PauseKind, StartChild
+from pausegate.interpreter.rerun import awaited_in, rerun
 from tests.rig.flows import approval, assign, attempt, edge, flow, mark, node, post, region, timer, wait
 from tests.rig.simulation import Simulation
 
@@ -97,3 +98,22 @@ def test_reloading_the_state_between_any_two_steps_changes_no_result(definition,
     in_memory = play(Simulation(definition, reloads=False), choices)
 
     assert play(Simulation(definition, stepwise=True), choices) == in_memory
+
+
+@settings(max_examples=100, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@given(
+    flows(),
+    st.lists(st.tuples(st.integers(0, 5), st.sampled_from([False] * 5 + [True])), min_size=4, max_size=12),
+)
+def test_a_rerun_on_the_same_values_arrives_where_the_run_is(definition, choices):
+    run = Simulation(definition)
+    play(run, choices)
+    # A rerun leaves out an attempt that failed, or ran out of time, before one that succeeded.
+    assume(
+        not run.ending and not any(getattr(effect, "kind", None) is PauseKind.BACKOFF for effect in run.asked)
+    )
+
+    again = rerun(run.flow, run.state, run.trigger, run.trigger, run.history, [])
+
+    assert awaited_in(again.state).keys() == awaited_in(run.state).keys()
+    assert (again.state["variables"]["trail"], again.ending) == (run.trail, None)

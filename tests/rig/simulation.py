@@ -1,12 +1,13 @@
 """Runs a flow on the pure interpreter, storing and reloading its state as JSON between turns."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from pausegate.interpreter.advance import Proposal, advance
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.draft import Draft, plain
 from pausegate.interpreter.flow import load_flow
 from pausegate.interpreter.messages import Close, Event, EventKind
+from pausegate.interpreter.recall import Answer
 from pausegate.interpreter.resume import Resume, forbidden_writes
 from pausegate.interpreter.validation import validate_flow
 from pausegate.interpreter.values import decode, decode_as, encode
@@ -20,10 +21,13 @@ class Simulation:
         self._reloads = reloads
         self.flow = load_flow(encode(validate_flow(definition).as_json()))
         self.state, self.steps, self.asked, self.ending, self._stepwise = {}, [], [], None, stepwise
-        self.deliver(EventKind.START, "", plain(Trigger(run_id, params or {}, {"id": "starter"})))
+        self.trigger, self.history = Trigger(run_id, params or {}, {"id": "starter"}, started_at=NOW), []
+        self.deliver(EventKind.START, "", plain(self.trigger))
 
     def deliver(self, kind, target, data=None):
         events, busy = [Event("evt", kind, target, data or {})], True
+        if target:
+            self.history.append(Answer(events[0], NOW + timedelta(microseconds=len(self.history))))
         while busy:
             before = encode(self.state)
             proposal = advance(self.flow, self.state, events, NOW, lambda: not self._stepwise)
