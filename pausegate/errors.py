@@ -144,6 +144,10 @@ class NoSigningKey(PausegateError):
     reason = "NO_SIGNING_KEY"
 
 
+class NoEncryptionKey(PausegateError):
+    reason = "NO_ENCRYPTION_KEY"
+
+
 class InvalidState(PausegateError):
     reason = "INVALID_STATE"
 

@@ -95,6 +95,8 @@ class Settings(BaseSettings):
         str, Field(pattern=r"^(https?://\S+)?$"), AfterValidator(lambda url: url.rstrip("/"))
     ] = ""
     signing_key: Annotated[Key | None, EmptyIsUnset] = Field(None, repr=False)
+    # The first encrypts, and any of them decrypts.
+    encryption_keys: Annotated[list[Key], NoDecode, BeforeValidator(_comma_separated)] = Field([], repr=False)
     smtp_url: Annotated[SmtpUrl | None, EmptyIsUnset] = Field(None, repr=False)
     mail_from: Annotated[Mailbox | None, EmptyIsUnset] = None
     notify_webhook_url: Annotated[WebhookUrl | None, EmptyIsUnset] = Field(None, repr=False)

@@ -12,11 +12,12 @@ from temporalio.common import RawValue
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from pausegate.approvals.opening import open_request
-from pausegate.dispatch.envelope import TryAgain, dispatch
-from pausegate.dispatch.scripts import Functions, run_script
-from pausegate.dispatch.sender import Attempt, Sender
+from pausegate.dispatch.envelope import Envelope
+from pausegate.dispatch.outcomes import Later
+from pausegate.dispatch.scripts import Functions
+from pausegate.dispatch.sender import Sender
 from pausegate.errors import StoreUnavailable
-from pausegate.interpreter.messages import Event, HttpRequest, ScriptCall
+from pausegate.interpreter.messages import Event
 from pausegate.interpreter.values import decode_as
 from pausegate.runs.checkpoint import checkpoint
 from pausegate.runs.context import Context, now
@@ -34,7 +35,7 @@ class RunActivities:
         self._context = context
         self._functions = functions
         self._sender = Sender(context.settings.allowed_networks)
-        self._attempts: set[asyncio.Task[Event | None]] = set()
+        self._attempts: set[asyncio.Task[Event | Later | None]] = set()
 
     def all(self) -> list[Callable[..., Awaitable[Any]]]:
         return [self.checkpoint, self.open_approval, self.dispatch, self.fire_due]
@@ -57,11 +58,18 @@ class RunActivities:
     @activity.defn(name=DISPATCH)
     async def dispatch(self, dispatch_id: str) -> RawValue:
         # A task of its own: if Temporal gives up on this attempt, its answer must still be recorded.
-        attempt = asyncio.create_task(dispatch(self._context, self._send, _run_id(), dispatch_id))
+        attempt = asyncio.create_task(
+            Envelope(self._context, self._sender, self._functions, _run_id(), dispatch_id).deliver()
+        )
         self._attempts.add(attempt)
         attempt.add_done_callback(self._attempts.discard)
         with _retried():
-            return as_payload(await _with_heartbeat(attempt), _run_id())
+            outcome = await _with_heartbeat(attempt)
+        if isinstance(outcome, Later):
+            raise ApplicationError(
+                "It will be attempted again", next_retry_delay=outcome.after, category=_EXPECTED
+            )
+        return as_payload(outcome, _run_id())
 
     @activity.defn(name=FIRE_DUE)
     async def fire_due(self, flow_name: str) -> None:
@@ -69,11 +77,6 @@ class RunActivities:
         moment = max(now(), activity.info().scheduled_time)
         with _retried():
             await _with_heartbeat(asyncio.create_task(fire_due(self._context, flow_name, moment)))
-
-    async def _send(self, request: HttpRequest | ScriptCall) -> Attempt:
-        if isinstance(request, ScriptCall):
-            return await run_script(self._functions, request)
-        return await self._sender.send(request)
 
 
 async def _with_heartbeat(task: asyncio.Task[T]) -> T:
@@ -90,7 +93,5 @@ def _run_id() -> str:
 def _retried() -> Iterator[None]:
     try:
         yield
-    except TryAgain as again:
-        raise ApplicationError(str(again), next_retry_delay=again.after, category=_EXPECTED) from None
     except StoreUnavailable as outage:
         raise ApplicationError(outage.message, type=outage.reason, category=_EXPECTED) from None

@@ -27,20 +27,20 @@ class _UploadRoute(BareRoute):
     has_json_body = False
 
 
-def _split(values: list[str]) -> list[str]:
+def split_commas(values: list[str]) -> list[str]:
     return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
 
 class RequestQuery(View):
     model_config = ConfigDict(extra="forbid")
 
-    status: Annotated[list[Status], BeforeValidator(_split)] = Field(
+    status: Annotated[list[Status], BeforeValidator(split_commas)] = Field(
         [], description="Any of; comma-separated."
     )
     object: str | None = None
     record_id: str | None = None
     submitter_id: str | None = None
-    approver_id: Annotated[list[str], BeforeValidator(_split)] = Field(
+    approver_id: Annotated[list[str], BeforeValidator(split_commas)] = Field(
         [], max_length=LARGEST_PAGE, description="Pending with any of; comma-separated."
     )
     q: str | None = Field(None, description="Text in the flow, the step, the submitter or the snapshot.")

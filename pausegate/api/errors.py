@@ -44,6 +44,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.PayloadChanged: (HTTPStatus.CONFLICT, None),
     errors.Throttled: (HTTPStatus.TOO_MANY_REQUESTS, None),
     errors.NoSigningKey: (HTTPStatus.CONFLICT, None),
+    errors.NoEncryptionKey: (HTTPStatus.CONFLICT, None),
     errors.InvalidState: (HTTPStatus.CONFLICT, None),
     errors.ResumeTargetLost: (HTTPStatus.CONFLICT, None),
     errors.PayloadTooLarge: (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, None),

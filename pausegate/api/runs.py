@@ -10,11 +10,12 @@ from pausegate import errors
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
+from pausegate.dispatch.reading import DispatchView
 from pausegate.interpreter.resume import Resume
 from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs import history
-from pausegate.runs.cancel import cancel_paused
+from pausegate.runs.cancel import cancel as cancel_run
 from pausegate.runs.children import SKIPPED
 from pausegate.runs.door import Which, open_screen, resume_run
 from pausegate.runs.history import RunPage, RunView
@@ -127,6 +128,9 @@ class OpenScreen(View):
 class Cancelled(View):
     run_id: str
     cancelled: bool
+    unsettled_writes: list[DispatchView] | None = Field(
+        None, description="In flight or in doubt: they may still happen, or have."
+    )
 
 
 class Restored(View):
@@ -221,9 +225,9 @@ async def get_screen(
 async def cancel(
     context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None
 ) -> Response:
-    """Closes a paused run with its timers and requests. `cancelled` is false if it was not paused."""
-    cancelled = await cancel_paused(context, caller, name, run_id, body.reason if body else None)
-    return success(Cancelled(run_id=run_id, cancelled=cancelled))
+    """Closes a run that is paused or waits for a call. For any other, `cancelled` is false."""
+    cancelled, unsettled = await cancel_run(context, caller, name, run_id, body.reason if body else None)
+    return success(Cancelled(run_id=run_id, cancelled=cancelled, unsettled_writes=unsettled or None))
 
 
 @router.post(

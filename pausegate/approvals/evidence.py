@@ -10,13 +10,13 @@ from pausegate.approvals.requests import Request, columns, find_requests
 from pausegate.audit.log import as_json
 from pausegate.audit.signing import Signer
 from pausegate.directory.tokens import Caller
-from pausegate.dispatch.ledger import evidence_of_dispatches
+from pausegate.dispatch.reading import evidence_of_dispatches
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.messages import Event
 from pausegate.interpreter.snapshots import without_fields
 from pausegate.interpreter.values import JsonObject, content_hash, decode, decode_as, timestamp
 from pausegate.runs.context import Context, now
-from pausegate.runs.run import Run, find_run, of_flow
+from pausegate.runs.run import Run, family_below, find_run, of_flow
 from pausegate.runs.start import start_event_id
 from pausegate.store.tables import audit, inbox, runs
 
@@ -34,7 +34,7 @@ async def signed_receipt(context: Context, caller: Caller, flow_name: str, run_i
 
 
 async def _receipt(sql: AsyncConnection, run: Run) -> JsonObject:
-    below = (runs.c.root_id == run.root_id) & runs.c.lineage.startswith(run.lineage, autoescape=True)
+    below = family_below(run)
     family = [
         Run(**row)
         for row in (await sql.execute(select(runs).where(below).order_by(runs.c.started_at))).mappings()

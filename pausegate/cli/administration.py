@@ -4,6 +4,7 @@ import asyncio
 import getpass
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +13,11 @@ from pydantic import ValidationError
 from pausegate.approvals.handover import reseat_all
 from pausegate.cli.documents import DocumentError, read_document
 from pausegate.cli.flow_files import located
+from pausegate.connections.definition import Connections
+from pausegate.connections.store import save_connection
 from pausegate.directory.roster import Roster, apply_roster
 from pausegate.errors import SetupError, StoreUnavailable, ValidationFailed
-from pausegate.interpreter.schema import Strict, fault_of
+from pausegate.interpreter.schema import Strict, checked, fault_of
 from pausegate.records.declarations import Declarations
 from pausegate.runs.context import Context, open_context
 from pausegate.settings import Settings
@@ -43,18 +46,24 @@ def read_objects(path: Path) -> Declarations:
     return _read_model(path, Declarations)
 
 
+def read_connections(path: Path) -> Connections:
+    return _read_model(path, Connections)
+
+
 def _read_model(path: Path, model: type[Model]) -> Model:
     try:
         document = read_document(path)
-        return model.model_validate(document.value)
     except DocumentError as error:
         raise ValidationFailed(located(path, error.line, error.problem)) from None
-    except ValidationError as error:
-        faults = map(fault_of, error.errors())
-        lines = [
-            located(path, document.line(fault.path), f"{fault.field}: {fault.message}") for fault in faults
-        ]
-        raise ValidationFailed("\n".join(lines)) from None
+    read, faults = checked(model, document.value)
+    if read is None:
+        raise ValidationFailed(
+            "\n".join(
+                located(path, document.line(fault.path), f"{fault.field}: {fault.message}")
+                for fault in faults
+            )
+        )
+    return read
 
 
 def upgrade_database() -> None:
@@ -76,7 +85,7 @@ def with_context(action: Callable[[Context], Awaitable[T]]) -> T:
         async with open_context(read_settings()) as context:
             with outage_explained():
                 await schema.require_current(context.database)
-                return await action(context)
+                return await action(replace(context, sends_events=False))
 
     return asyncio.run(run())
 
@@ -87,6 +96,20 @@ def in_transaction(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
             return await action(sql, *arguments, by=operator())
 
     return with_context(run)
+
+
+def reading(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    async def run(context: Context) -> T:
+        async with context.database.snapshot() as sql:
+            return await action(sql, *arguments)
+
+    return with_context(run)
+
+
+async def save_connections(context: Context, declared: Connections) -> None:
+    async with context.database.transaction() as sql:
+        for connection in declared.connections:
+            await save_connection(sql, context.settings, connection, by=operator())
 
 
 def apply_directory(roster: Roster) -> list[str]:

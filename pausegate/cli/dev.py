@@ -15,11 +15,19 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.api.server import listen, serve
 from pausegate.approvals.handover import reseat_all
 from pausegate.audit.signing import Signer
-from pausegate.cli.administration import outage_explained, read_directory, read_objects, read_settings
+from pausegate.cli.administration import (
+    outage_explained,
+    read_connections,
+    read_directory,
+    read_objects,
+    read_settings,
+    save_connections,
+)
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
 from pausegate.cli.flow_files import read_flow_folder
 from pausegate.cli.functions import load_functions
 from pausegate.cli.processes import alongside, run_until_stopped
+from pausegate.connections.definition import Connections
 from pausegate.directory.roster import Roster, active_user_ids, apply_roster
 from pausegate.directory.tokens import authenticate, create_token
 from pausegate.errors import SetupError
@@ -43,13 +51,15 @@ def run_dev(
     flows_dir: Path | None,
     directory_file: Path | None,
     objects_file: Path | None,
+    connections_file: Path | None,
     database_url: str | None,
     ui_port: int | None,
     functions_name: str | None,
 ) -> None:
     functions = load_functions(functions_name)
-    flows = read_flow_folder(flows_dir, objects_file, directory_file) if flows_dir else []
+    flows = read_flow_folder(flows_dir, objects_file, directory_file, connections_file) if flows_dir else []
     declared = read_objects(objects_file) if objects_file else None
+    connections = read_connections(connections_file) if connections_file else Connections(connections=[])
     roster = read_directory(directory_file) if directory_file else None
     sqlite = URL.create("sqlite", database=str(data_dir.resolve() / "pausegate.db")).render_as_string()
     settings = read_settings(database_url=database_url or sqlite)
@@ -63,6 +73,7 @@ def run_dev(
     own = {
         "allowed_networks": [*settings.allowed_networks, *LOOPBACK],
         "public_url": settings.public_url or url,
+        "encryption_keys": settings.encryption_keys or [_kept_secret(data_dir / "encryption-key.json")],
         "signing_key": settings.signing_key or _kept_secret(data_dir / "signing-key.json"),
     }
     settings = read_settings(**vars(settings) | own)
@@ -76,6 +87,7 @@ def run_dev(
             target.unlink(missing_ok=True)  # left by a process that was killed
             with outage_explained():
                 tokens = await _prepare(context, roster, declared, flows, data_dir / "tokens.json")
+                await save_connections(context, connections)
             polling = asyncio.Event()
 
             async def announce() -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pausegate.cli import audit_commands
+from pausegate.cli import audit_commands, dispatch_commands
 from pausegate.cli.reporting import reported
 
 app = typer.Typer(
@@ -23,6 +23,9 @@ app.add_typer(directory, name="directory", help="Manage users and their position
 app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
 app.add_typer(token, name="token", help="Manage users' bearer tokens.")
 app.add_typer(key, name="key", help="Manage keys for services.")
+app.add_typer(dispatch_commands.dispatch, name="dispatch")
+app.add_typer(dispatch_commands.connection, name="connection")
+app.add_typer(dispatch_commands.brake, name="brake")
 app.add_typer(audit_commands.audit, name="audit")
 app.command()(audit_commands.verify)
 
@@ -53,6 +56,7 @@ def dev(
     ] = None,
     directory: Annotated[Path | None, typer.Option(help="A file of users and their positions.")] = None,
     objects: Annotated[Path | None, typer.Option(help="A file of objects and who may use them.")] = None,
+    connections: Annotated[Path | None, typer.Option(help="A file of the receivers that flows name.")] = None,
     database_url: Annotated[str | None, typer.Option(help="Use this database instead of SQLite.")] = None,
     temporal_ui_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve Temporal's UI.")
@@ -63,7 +67,9 @@ def dev(
     from pausegate.cli.dev import run_dev
 
     with reported():
-        run_dev(data_dir, port, flows, directory, objects, database_url, temporal_ui_port, functions)
+        run_dev(
+            data_dir, port, flows, directory, objects, connections, database_url, temporal_ui_port, functions
+        )
 
 
 @app.command()

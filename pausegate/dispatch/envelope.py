@@ -1,165 +1,79 @@
-"""Sends a dispatch: claim the ledger row, make one attempt, record what is known.
+"""Takes a dispatch as far as it can go now: claim the ledger row, make one call, record it, and again.
 
-Temporal cannot promise that two attempts never overlap, so each claims the row first. One that never
-reported back counts as unknown, and its late answer is still recorded. Once any attempt is unknown,
-only a 2xx settles the dispatch; until then it is parked, unless its method is safe to repeat.
+Temporal cannot promise that two of these never overlap, so each attempt claims the row first, and one
+that never reported back counts as unknown. No network call happens inside a transaction.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
-from pausegate.approvals.clearance import check_clearance
-from pausegate.dispatch.ledger import (
-    MAX_ATTEMPTS,
-    UNSETTLED,
-    DispatchRow,
-    DispatchStatus,
-    find_dispatch,
-    mark,
-)
-from pausegate.dispatch.sender import Attempt, Verdict
+from pausegate.dispatch.claiming import Look, Renew, Send, hold_for_credentials, next_step
+from pausegate.dispatch.credentials import CredentialsProblem, renew
+from pausegate.dispatch.ledger import UNDER_WAY, DispatchStatus, find_dispatch
+from pausegate.dispatch.outcomes import Entry, Later
+from pausegate.dispatch.recording import GoOn, Recorded, record_attempt, record_lookup
+from pausegate.dispatch.scripts import Functions, run_script
+from pausegate.dispatch.sender import Access, Sender
 from pausegate.errors import StoreUnavailable
-from pausegate.interpreter.failures import FailureKind
-from pausegate.interpreter.messages import Event, EventKind, HttpRequest, OpenPause, PauseKind, ScriptCall
-from pausegate.runs import inbox, pauses
-from pausegate.runs.context import Context, Transaction, now
-from pausegate.runs.lifecycle import settle
-from pausegate.runs.pauses import PauseStatus
-from pausegate.runs.run import Run
-from pausegate.store import tables
+from pausegate.interpreter.messages import Event, ScriptCall
+from pausegate.runs.context import Context
 
-REPEATABLE = ("PUT", "DELETE")
-FIRST_BACKOFF = timedelta(seconds=0.5)
-MAX_PROBLEM_LENGTH = 2000
-
-Send = Callable[[HttpRequest | ScriptCall], Awaitable[Attempt]]
+T = TypeVar("T")
 
 
-class TryAgain(Exception):
-    def __init__(self, after: timedelta) -> None:
-        super().__init__("the dispatch will be attempted again")
-        self.after = after
+@dataclass
+class Envelope:
+    context: Context
+    sender: Sender
+    functions: Functions
+    run_id: str
+    dispatch_id: str
+    # An OAuth token that is turned down is renewed, once.
+    refused: Access | None = None
 
+    async def deliver(self) -> Event | Later | None:
+        """The event that settles it, or when to come back. None if it is parked, held or settled already."""
+        while True:
+            step = await self._with_entry(partial(next_step, refused=self.refused), *UNDER_WAY)
+            outcome = await self._take(step) if isinstance(step, Send | Look | Renew) else step
+            if not isinstance(outcome, GoOn):
+                return outcome
 
-async def dispatch(context: Context, send: Send, run_id: str, dispatch_id: str) -> Event | None:
-    """The event that settles the dispatch, or None if it is parked or was settled before."""
-    async with context.transaction() as tx:
-        run = await tx.runs.find(run_id)
-        row = run and await find_dispatch(tx, run_id, dispatch_id)
-        if not run or not row or row.status not in (DispatchStatus.READY, DispatchStatus.SENDING):
-            return None
-        in_doubt = row.in_doubt
-        if row.status == DispatchStatus.SENDING:
-            in_doubt, problem = row.request.is_write, "the worker stopped before it recorded an answer"
-            if in_doubt and not _may_repeat(run, row):
-                return await _park(tx, run, row, problem)
-            if not row.attempts_left:
-                return await _fail(tx, run, row, Attempt(problem=problem))
-        if (
-            row.request.is_write
-            and not in_doubt
-            and (stop := await check_clearance(tx, run, row.node_id, row.unapproved))
-        ):
-            return (
-                await _fail(tx, run, row, Attempt(problem=stop.failure.message), stop.failure.kind)
-                if stop.failure
-                else None
-            )
-        number = row.attempts + 1
-        await mark(tx, row.id, DispatchStatus.SENDING, attempts=number, in_doubt=in_doubt, attempted_at=now())
+    async def _take(self, step: Send | Look | Renew) -> Recorded:
+        if isinstance(step, Renew):
+            try:
+                await renew(self.context, self.sender, step.stored)
+            except CredentialsProblem as problem:
+                return await self._with_entry(
+                    partial(hold_for_credentials, problem=problem), DispatchStatus.READY
+                )
+            return GoOn()
 
-    attempt = await send(row.request)
-    if attempt.problem:
-        attempt.problem = (
-            attempt.problem[:MAX_PROBLEM_LENGTH].replace("\0", "").encode(errors="replace").decode()
-        )
-    while True:
-        try:
-            return await _record(context, run_id, dispatch_id, number, attempt)
-        except StoreUnavailable:
-            await asyncio.sleep(1)  # the answer exists only here, so hold it until the store is back
+        auth = step.stored.connection.auth if step.stored else None
+        may_renew = self.refused is None and auth is not None and auth.token_url is not None
+        if isinstance(step, Look):
+            assert step.plan.lookup is not None
+            answer = await self.sender.send(step.plan.lookup, step.access)
+            record = partial(record_lookup, look=step, answer=answer, may_renew=may_renew)
+        else:
+            if isinstance(step.request, ScriptCall):
+                answer = await run_script(self.functions, step.request)
+            else:
+                answer = await self.sender.send(step.request.request, step.access, step.deadline)
+            record = partial(record_attempt, sent=step, attempt=answer, may_renew=may_renew)
+        if answer.status == 401:
+            self.refused = step.access
+        while True:
+            try:
+                return await self._with_entry(record, *DispatchStatus)
+            except StoreUnavailable:
+                await asyncio.sleep(1)  # the answer exists only here, so hold it until the store is back
 
-
-async def _record(
-    context: Context, run_id: str, dispatch_id: str, number: int, attempt: Attempt
-) -> Event | None:
-    async with context.transaction() as tx:
-        run = await tx.runs.get(run_id)
-        row = await find_dispatch(tx, run_id, dispatch_id)
-        if not row or row.status not in UNSETTLED:
-            return None
-        if attempt.verdict is Verdict.APPLIED:
-            return await _succeed(tx, run, row, attempt)
-        if row.status != DispatchStatus.SENDING or row.attempts != number:
-            return None  # overtaken by a later attempt, or already counted as unknown
-        in_doubt = row.in_doubt or attempt.verdict is Verdict.UNKNOWN
-        if in_doubt and not _may_repeat(run, row):
-            return await _park(tx, run, row, attempt.problem)
-        if not in_doubt and not _is_worth_retrying(run, row, attempt):
-            return await _fail(tx, run, row, attempt)
-        await mark(tx, row.id, DispatchStatus.READY, problem=attempt.problem, in_doubt=in_doubt)
-    raise TryAgain(FIRST_BACKOFF * 2 ** (MAX_ATTEMPTS - row.attempts_left - 1))
-
-
-def _may_repeat(run: Run, row: DispatchRow) -> bool:
-    is_repeatable = isinstance(row.request, HttpRequest) and row.request.method in REPEATABLE
-    return is_repeatable and row.attempts_left > 0 and not run.is_over
-
-
-def _is_worth_retrying(run: Run, row: DispatchRow, attempt: Attempt) -> bool:
-    """For an attempt that was surely not applied."""
-    status = attempt.output and attempt.output["status"]
-    may_pass = not status or status in (408, 429) or status >= 500
-    is_durable = isinstance(row.request, HttpRequest) and row.request.durable
-    return is_durable and may_pass and row.attempts_left > 0 and not run.ending
-
-
-async def _succeed(tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt) -> Event:
-    event = inbox.new_event(EventKind.RESULT, row.id, attempt.output)
-    await mark(
-        tx,
-        row.id,
-        DispatchStatus.SUCCEEDED,
-        problem=None,
-        outcome_id=event.id,
-        downstream_id=_downstream_id(attempt),
-    )
-    await inbox.post(tx, run.id, event, is_returned=True)
-    if row.status == DispatchStatus.UNKNOWN:
-        await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == _pause_id(row))
-        await settle(tx, run)
-    return event
-
-
-async def _fail(
-    tx: Transaction, run: Run, row: DispatchRow, attempt: Attempt, kind: FailureKind = FailureKind.ERROR
-) -> Event:
-    event = inbox.failure(row.id, attempt.problem or "no answer", kind, output=attempt.output)
-    await mark(tx, row.id, DispatchStatus.FAILED, problem=attempt.problem)
-    await inbox.post(tx, run.id, event, is_returned=True)
-    return event
-
-
-async def _park(tx: Transaction, run: Run, row: DispatchRow, problem: str | None) -> Event | None:
-    await mark(tx, row.id, DispatchStatus.UNKNOWN, problem=problem, in_doubt=True)
-    if not run.is_over:
-        detail = {"dispatchId": row.id, "problem": f"The write may have been applied: {problem}"}
-        await pauses.open_pause(
-            tx, run, OpenPause(_pause_id(row), row.node_id, "http", PauseKind.UNKNOWN_OUTCOME, detail=detail)
-        )
-        await settle(tx, run)
-    return None
-
-
-def _pause_id(row: DispatchRow) -> str:
-    return f"pause_{row.id.removeprefix('dsp_')}_{row.attempts}"
-
-
-def _downstream_id(attempt: Attempt) -> str | None:
-    response = (attempt.output or {}).get("response")
-    return (
-        str(response["id"])
-        if isinstance(response, dict) and isinstance(response.get("id"), str | int)
-        else None
-    )
+    async def _with_entry(self, action: Callable[[Entry], Awaitable[T]], *statuses: str) -> T | None:
+        async with self.context.transaction() as tx:
+            run = await tx.runs.find(self.run_id)
+            row = await find_dispatch(tx, self.run_id, self.dispatch_id) if run else None
+            return await action(Entry(tx, run, row)) if run and row and row.status in statuses else None

@@ -1,173 +1,166 @@
 """The ledger: one row for each call, written with its key and bytes before the first attempt."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
 import msgspec
 from sqlalchemy import ColumnElement, select, update
-from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.interpreter.draft import plain
 from pausegate.interpreter.messages import Dispatch, HttpRequest, ScriptCall
-from pausegate.interpreter.values import JsonObject, content_hash, timestamp
-from pausegate.runs import inbox
+from pausegate.interpreter.values import JsonObject
+from pausegate.runs import inbox, pauses
 from pausegate.runs.context import Transaction, now
+from pausegate.runs.pauses import PauseStatus
+from pausegate.store import tables
 from pausegate.store.database import insert
-from pausegate.store.tables import dispatches, runs
-from pausegate.views import Timestamp, View
 
-DISPATCHES_SHOWN = 1000
-MAX_ATTEMPTS = 4
+columns = tables.dispatches.c
 
 
 class DispatchStatus(StrEnum):
     READY = "ready"
     SENDING = "sending"
+    HELD = "held"  # by a brake, a limit, a long backoff or its credentials
+    UNKNOWN = "unknown"  # parked for an operator: it may have been applied
     SUCCEEDED = "succeeded"
-    FAILED = "failed"  # surely not applied
-    UNKNOWN = "unknown"  # parked: it may have been applied
+    FAILED = "failed"
     ABANDONED = "abandoned"  # given up before it was sent
 
 
-UNSETTLED = (DispatchStatus.READY, DispatchStatus.SENDING, DispatchStatus.UNKNOWN)
+UNDER_WAY = (DispatchStatus.READY, DispatchStatus.SENDING)
+UNSETTLED = (*UNDER_WAY, DispatchStatus.HELD, DispatchStatus.UNKNOWN)
 
 
-@dataclass(frozen=True)
+@dataclass
 class DispatchRow:
     id: str
+    run_id: str
     node_id: str
+    key: str
     request: HttpRequest | ScriptCall
+    is_write: bool
+    connection: str | None
+    unapproved: JsonObject | None
+    # What the run has asked for since, to be sent only if this request proves not to have been applied.
+    replacement: JsonObject | None
+    # The request as the last attempt completed it from its connection. In doubt, it stays as it is.
+    plan: JsonObject | None
     status: str
     attempts: int
-    attempts_left: int
-    outcome_id: str | None
+    # Those made before the node or an operator last asked for it, which no limit counts.
+    earlier_attempts: int
+    lookups: int
+    attempt_log: list[JsonObject]
     # Some attempt may have been applied, so no later failure proves anything.
     in_doubt: bool
-    unapproved: JsonObject | None
+    # The run has no more use for it, and only wants to know whether it happened.
+    is_withdrawn: bool
+    possible_duplicate: bool
+    problem: str | None
+    outcome_id: str | None
+    downstream_id: str | None
+    created_at: datetime
+    first_attempted_at: datetime | None
+    attempted_at: datetime | None
+    not_before: datetime | None
+    # When a held one is looked at again.
+    release_at: datetime | None
+
+    @property
+    def recent_attempts(self) -> int:
+        return self.attempts - self.earlier_attempts
+
+    @property
+    def pause_id(self) -> str:
+        return f"pause_{self.id.removeprefix('dsp_')}_call"
 
 
-class DispatchView(View):
-    id: str
-    node_id: str
-    method: str | None = None
-    url: str | None = None
-    function: str | None = None
-    key: str
-    status: DispatchStatus
-    attempts: int
-    problem: str | None = None
-    created_at: Timestamp
-    attempted_at: Timestamp | None = None
+def as_asked(dispatch: Dispatch) -> JsonObject:
+    request = dispatch.request
+    connection = request.connection if isinstance(request, HttpRequest) else None
+    asked = {"request": request, "is_write": request.is_write, "connection": connection}
+    return asked | {"key": dispatch.key, "unapproved": dispatch.unapproved, "replacement": None}
 
 
 async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> None:
     """On a retry the row exists. What succeeded gives its outcome again, and only a read is repeated."""
-    request = dispatch.request
-    ready: dict[str, Any] = {
-        "request": request,
-        "is_write": request.is_write,
+    ready = as_asked(dispatch) | {"status": DispatchStatus.READY, "is_withdrawn": False, "lookups": 0}
+    place = {"id": dispatch.id, "run_id": run_id, "node_id": dispatch.node_id, "created_at": now()}
+    untried = {
+        "attempts": 0,
+        "earlier_attempts": 0,
+        "attempt_log": [],
         "in_doubt": False,
-        "unapproved": dispatch.unapproved,
-        "attempt_limit": MAX_ATTEMPTS,
+        "possible_duplicate": False,
     }
-    place = {"id": dispatch.id, "run_id": run_id, "node_id": dispatch.node_id, "key": dispatch.key}
-    row = place | ready | {"status": DispatchStatus.READY, "attempts": 0, "created_at": now()}
-    if (await tx.sql.execute(insert(tx.sql, dispatches).on_conflict_do_nothing(), row)).rowcount:
+    if (
+        await tx.sql.execute(
+            insert(tx.sql, tables.dispatches).on_conflict_do_nothing(), place | ready | untried
+        )
+    ).rowcount:
         return
-    earlier = await find_dispatch(tx, run_id, dispatch.id)
-    if earlier is None or earlier.status in UNSETTLED:
+    if (earlier := await find_dispatch(tx, run_id, dispatch.id)) is None:
         return
-    if earlier.outcome_id and (
-        earlier.request.is_write or (isinstance(request, ScriptCall) and request == earlier.request)
-    ):
+    is_same_script = isinstance(dispatch.request, ScriptCall) and dispatch.request == earlier.request
+    if earlier.status in UNSETTLED:
+        await change(tx, earlier, is_withdrawn=False, replacement=plain(dispatch))
+    elif earlier.outcome_id and (earlier.is_write or is_same_script):
         await inbox.replay(tx, run_id, earlier.outcome_id)
     else:
-        ready |= {"key": dispatch.key, "attempt_limit": earlier.attempts + MAX_ATTEMPTS, "outcome_id": None}
-        await mark(tx, dispatch.id, DispatchStatus.READY, **ready)
+        await change(tx, earlier, **ready, earlier_attempts=earlier.attempts, outcome_id=None)
 
 
 async def find_dispatch(tx: Transaction, run_id: str, dispatch_id: str) -> DispatchRow | None:
-    return next(iter(await _rows(tx, run_id, dispatches.c.id == dispatch_id)), None)
+    return next(iter(await _rows(tx, run_id, columns.id == dispatch_id)), None)
 
 
 async def unsettled(tx: Transaction, run_id: str) -> list[DispatchRow]:
-    return await _rows(tx, run_id, dispatches.c.status.in_(UNSETTLED))
+    return await _rows(tx, run_id, columns.status.in_(UNSETTLED))
 
 
 async def _rows(tx: Transaction, run_id: str, condition: ColumnElement[bool]) -> list[DispatchRow]:
-    query = (
-        select(dispatches).where(dispatches.c.run_id == run_id, condition).order_by(dispatches.c.created_at)
-    )
+    query = select(tables.dispatches).where(columns.run_id == run_id, condition).order_by(columns.created_at)
+    rows = (await tx.sql.execute(query)).mappings()
     return [
-        DispatchRow(
-            id=row.id,
-            node_id=row.node_id,
-            request=msgspec.convert(row.request, HttpRequest | ScriptCall),
-            status=row.status,
-            attempts=row.attempts,
-            attempts_left=row.attempt_limit - row.attempts,
-            outcome_id=row.outcome_id,
-            in_doubt=row.in_doubt,
-            unapproved=row.unapproved,
-        )
-        for row in await tx.sql.execute(query)
+        DispatchRow(**{**row, "request": msgspec.convert(row["request"], HttpRequest | ScriptCall)})
+        for row in rows
     ]
 
 
-async def mark(tx: Transaction, dispatch_id: str, status: DispatchStatus, **columns: Any) -> None:
-    await tx.sql.execute(update(dispatches).filter_by(id=dispatch_id).values(status=status, **columns))
+async def change(tx: Transaction, row: DispatchRow, **values: Any) -> None:
+    """A row that stops waiting takes its pause with it."""
+    if values.get("status", row.status) != row.status and row.status in (
+        DispatchStatus.HELD,
+        DispatchStatus.UNKNOWN,
+    ):
+        values.setdefault("release_at", None)
+        await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == row.pause_id)
+    vars(row).update(values)
+    await tx.sql.execute(update(tables.dispatches).filter_by(id=row.id), values)
 
 
 async def abandon(
     tx: Transaction, run_id: str, only: str | None = None, *, stop_resending: bool = False
 ) -> bool:
     """Give up whatever cannot have written anything. A write in flight or in doubt is left to settle."""
-    rows, columns = update(dispatches).filter_by(run_id=run_id), dispatches.c
-    if only is not None:
-        rows = rows.filter_by(id=only)
-    if stop_resending:
-        resending = rows.filter_by(status=DispatchStatus.READY, in_doubt=True)
-        await tx.sql.execute(resending.values(status=DispatchStatus.UNKNOWN))
-    unsent = (columns.status == DispatchStatus.READY) & ~columns.in_doubt
-    reading = (columns.status == DispatchStatus.SENDING) & ~columns.is_write
-    return bool(
-        (await tx.sql.execute(rows.where(unsent | reading).values(status=DispatchStatus.ABANDONED))).rowcount
-    )
-
-
-async def dispatches_of(sql: AsyncConnection, run_id: str) -> list[DispatchView]:
-    """The latest ones, oldest first."""
-    query = select(dispatches).filter_by(run_id=run_id).order_by(dispatches.c.created_at.desc())
-    rows = (await sql.execute(query.limit(DISPATCHES_SHOWN))).mappings().all()
-    return [DispatchView.model_validate({**row, **row["request"]}) for row in reversed(rows)]
+    has_abandoned = False
+    for row in await unsettled(tx, run_id):
+        if only not in (None, row.id):
+            continue
+        if not (row.in_doubt or (row.is_write and row.status == DispatchStatus.SENDING)):
+            await change(tx, row, status=DispatchStatus.ABANDONED)
+            has_abandoned = True
+        elif stop_resending and row.status != DispatchStatus.SENDING:
+            await change(tx, row, status=DispatchStatus.UNKNOWN, is_withdrawn=True)
+        else:
+            await change(tx, row, is_withdrawn=True)
+    return has_abandoned
 
 
 def may_have_written() -> ColumnElement[bool]:
-    columns = dispatches.c
     return columns.is_write & (
         columns.in_doubt | columns.status.in_([DispatchStatus.SENDING, DispatchStatus.SUCCEEDED])
     )
-
-
-async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bool]) -> list[JsonObject]:
-    """The request is given by a hash of its method, URL and body, since any of it may be secret."""
-    query = select(dispatches).join(runs).where(of_runs).order_by(dispatches.c.created_at)
-    return [
-        {
-            "runId": row.run_id,
-            "nodeId": row.node_id,
-            "key": row.key,
-            "requestHash": content_hash(
-                {
-                    name: row.request[name]
-                    for name in ("method", "url", "body", "function", "inputs")
-                    if name in row.request
-                }
-            ),
-            "outcome": row.status,
-            "attempts": row.attempts,
-            "lastAttemptAt": row.attempted_at and timestamp(row.attempted_at),
-            "downstreamId": row.downstream_id,
-        }
-        for row in await sql.execute(query)
-    ]

@@ -1,4 +1,4 @@
-"""Opens connections only to public addresses, and to those that the operator has allowed."""
+"""Opens connections only to public addresses, and to those that the operator has allowed or named."""
 
 import asyncio
 import socket
@@ -22,11 +22,19 @@ def is_allowed(host: str, allowed: Sequence[Network]) -> bool:
     return (address.is_global and not address.is_multicast) or any(address in network for network in allowed)
 
 
+def _fits_name(address: str, host: str) -> bool:
+    """A named host may be private. It is link-local, where clouds keep their secrets, only if it says so."""
+    parsed = ip_address(address.partition("%")[0])
+    return address == host or not (getattr(parsed, "ipv4_mapped", None) or parsed).is_link_local
+
+
 class _GuardedBackend(httpcore.AsyncNetworkBackend):
     """Resolves once and connects to the very address that it checked."""
 
-    def __init__(self, allowed: Sequence[Network]) -> None:
+    def __init__(self, allowed: Sequence[Network], named_url: str | None) -> None:
         self._allowed = allowed
+        named = httpx.URL(named_url or "")
+        self._named = (named.host, named.port or {"http": 80, "https": 443}.get(named.scheme))
         self._backend = httpcore.AnyIOBackend()
 
     async def connect_tcp(
@@ -40,7 +48,9 @@ class _GuardedBackend(httpcore.AsyncNetworkBackend):
             f"{host} is a private address that PAUSEGATE_ALLOWED_NETWORKS does not name"
         )
         for *_, (address, *_) in found:
-            if is_allowed(str(address), self._allowed):
+            if is_allowed(str(address), self._allowed) or (
+                (host, port) == self._named and _fits_name(str(address), host)
+            ):
                 try:
                     return await self._backend.connect_tcp(str(address), port, *options, **named)
                 except httpcore.ConnectError as error:
@@ -49,6 +59,8 @@ class _GuardedBackend(httpcore.AsyncNetworkBackend):
 
 
 class GuardedTransport(httpx.AsyncHTTPTransport):
-    def __init__(self, allowed: Sequence[Network], tls: ssl.SSLContext) -> None:
+    def __init__(self, allowed: Sequence[Network], tls: ssl.SSLContext, named_url: str | None = None) -> None:
         # httpx has no option for the backend, so this builds the one attribute that its transport uses.
-        self._pool = httpcore.AsyncConnectionPool(ssl_context=tls, network_backend=_GuardedBackend(allowed))
+        self._pool = httpcore.AsyncConnectionPool(
+            ssl_context=tls, network_backend=_GuardedBackend(allowed, named_url)
+        )

@@ -179,11 +179,9 @@ def without_secrets(value: Json) -> Json:
     if not isinstance(value, dict):
         return value
     shown: JsonObject = {key: without_secrets(item) for key, item in value.items()}
-    shown |= dict.fromkeys(shown.keys() & {"secret", "signingSecret"}, HIDDEN)
+    shown |= dict.fromkeys(shown.keys() & {"secret", "signingSecret", "url", "query"}, HIDDEN)
     if shown.get("isInput") is False and "defaultValue" in shown:
         shown["defaultValue"] = HIDDEN
-    if "url" in shown:
-        shown["url"] = HIDDEN
     if isinstance(shown.get("headers"), dict):
         shown["headers"] = dict.fromkeys(shown["headers"], HIDDEN)
     return shown

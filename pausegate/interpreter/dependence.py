@@ -20,7 +20,9 @@ class Dependence:
         self._by_variable: dict[str, frozenset[str]] = {}
         self._records = {"record", "$record", "vars"}
         for node in nodes:
-            config: JsonObject = node.as_json().get("config", {})
+            config: JsonObject = (written := node.as_json()).get("config", {}) | written.get(
+                "connectorConfig", {}
+            )
             if node.regions():
                 config = {key: config[key] for key in config if key not in _REGION_KEYS}
             # A child is given the record, and may build its output from any of it.
@@ -30,8 +32,8 @@ class Dependence:
                     self._sources[name].append(source)
             if node.type.endswith("_record"):
                 self._records |= {node.id, config.get("outputVariable") or node.id}
-            written = config.get("assignments", {}) if node.type == "assignment" else {}
-            pairs = written.items() if isinstance(written, dict) else (item.values() for item in written)
+            assigned = config.get("assignments", {}) if node.type == "assignment" else {}
+            pairs = assigned.items() if isinstance(assigned, dict) else (item.values() for item in assigned)
             for name, template in pairs:
                 self._sources[name].append(template)
 

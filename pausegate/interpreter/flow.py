@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from pausegate.interpreter.dependence import Dependence
 from pausegate.interpreter.graph import Block, Edge, Edges, Node, Nodes
-from pausegate.interpreter.nodes import Approval, Decision, Http, Map, Start, Subflow
+from pausegate.interpreter.nodes import Approval, Call, Decision, Map, Start, Subflow
 from pausegate.interpreter.retry import ErrorHandling
 from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict, VariableName
 from pausegate.interpreter.values import decode
@@ -123,7 +123,7 @@ class Flow(Strict):
             for node in self.nodes_by_id.values()
             if node.writes_outside or isinstance(node, Subflow | Map)
         ]
-        return self.dependence.names_read([node.as_json()["config"] for node in nodes])
+        return self.dependence.names_read([node.as_json() for node in nodes])
 
     def names_watched(self, approval: Approval) -> list[str] | None:
         """What its `subject`, its bound requests and the route may depend on. None if it has no subject."""
@@ -147,7 +147,7 @@ class Flow(Strict):
     @cached_property
     def constants(self) -> frozenset[str]:
         """The author's own values, such as a limit or a base URL, in a flow where they could matter."""
-        if not (self.may_need_approval or any(isinstance(node, Http) for node in self.nodes_by_id.values())):
+        if not (self.may_need_approval or any(isinstance(node, Call) for node in self.nodes_by_id.values())):
             return frozenset()
         return frozenset(each.name for each in self.variables if each.has_default and not each.is_input)
 

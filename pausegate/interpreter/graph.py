@@ -146,6 +146,11 @@ class Node(Strict):
     def writes_outside(self) -> bool:
         return False
 
+    @property
+    def request_template(self) -> JsonObject:
+        """What an approval that binds it shows. Without the headers, which hold credentials."""
+        return {}
+
     def accepted_names(self) -> frozenset[str]:
         """The variables that a resume of this node is expressly meant to write."""
         return frozenset()

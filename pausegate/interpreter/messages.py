@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pausegate.interpreter.failures import FailureKind
-from pausegate.interpreter.values import JsonObject
+from pausegate.interpreter.values import Json, JsonObject
 
 READS = ("GET", "HEAD")
 
@@ -25,6 +25,7 @@ class EventKind(StrEnum):
     RESULT = "result"
     FAILURE = "failure"
     CANCEL = "cancel"
+    WAKE = "wake"  # it answers nothing: the checkpoint has a new command
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -44,6 +45,7 @@ class PauseKind(StrEnum):
     APPROVAL = "approval"
     REVISION = "revision"
     UNKNOWN_OUTCOME = "unknown_outcome"
+    HELD = "held"
     BACKOFF = "backoff"
     TIME_LIMIT = "time_limit"
 
@@ -63,7 +65,7 @@ class OpenPause(Struct, frozen=True, tag="pause", omit_defaults=True):
 
 
 class HttpRequest(Struct, frozen=True, tag="http"):
-    """A request exactly as every attempt sends it."""
+    """A rendered request. With a `connection`, the URL may be a path."""
 
     method: str
     url: str
@@ -71,6 +73,9 @@ class HttpRequest(Struct, frozen=True, tag="http"):
     body: str | None
     timeout_ms: int
     durable: bool = False
+    connection: str | None = None
+    idempotency: JsonObject = {}
+    amount: Json = None
 
     @property
     def is_write(self) -> bool:

@@ -8,10 +8,9 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from pausegate.interpreter.nodes.records import MAX_READ, Filter
-from pausegate.interpreter.schema import AUTHORING, Fault, Milliseconds, Name, Strict, reject, suggest
+from pausegate.interpreter.schema import AUTHORING, EPOCH, Fault, Milliseconds, Name, Strict, reject, suggest
 from pausegate.interpreter.values import JsonObject
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, NoReturn, Self
+from typing import Annotated, Any, ClassVar, NoReturn, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -22,13 +23,22 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from pausegate.interpreter.expressions import ExpressionError, check_cel, is_envelope, template_faults
+from pausegate.interpreter.expressions import (
+    ExpressionError,
+    check_cel,
+    is_envelope,
+    moment_after,
+    template_faults,
+)
 from pausegate.interpreter.values import Json, JsonObject, Path, dotted, is_number
 
 # Passed as context when a flow is published. A stored flow is read without it, so that a check
 # added in a later release never strands a parked run.
 AUTHORING = {"authoring": True}
 MAX_NAME_LENGTH = 128
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+Model = TypeVar("Model", bound="Strict")
 
 
 @dataclass(frozen=True)
@@ -140,6 +150,14 @@ class Strict(BaseModel):
         return self.model_dump(by_alias=True)
 
 
+def checked(model: type[Model], data: Json) -> tuple[Model | None, list[Fault]]:
+    """What someone has just written, or all its faults."""
+    try:
+        return model.model_validate(data, context=AUTHORING), []
+    except ValidationError as error:
+        return None, list(map(fault_of, error.errors()))
+
+
 def _checked_cel(source: str, info: ValidationInfo) -> str:
     if info.context is AUTHORING:
         try:
@@ -183,6 +201,15 @@ def _object(value: Json) -> Json:
     return value
 
 
+def _duration(text: str) -> str:
+    try:
+        if not EPOCH < moment_after(text, EPOCH) < EPOCH.replace(year=2070):
+            raise ValueError("must be more than nothing and less than a hundred years")
+    except ExpressionError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
 ENVELOPE_SCHEMA = {
     "type": "object",
     "properties": {"dialect": {"const": "cel"}, "source": {"type": "string"}},
@@ -192,6 +219,7 @@ TEXT_SCHEMA = {"anyOf": [{"type": "string"}, ENVELOPE_SCHEMA]}
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 Milliseconds = Annotated[int, Field(ge=0, le=365 * 24 * 3600 * 1000)]
+Duration = Annotated[str, AfterValidator(_duration)]
 Number = Annotated[Any, AfterValidator(_number), WithJsonSchema({"type": "number"})]
 Cel = Annotated[str, BeforeValidator(_source_of), AfterValidator(_checked_cel), WithJsonSchema(TEXT_SCHEMA)]
 Template = Annotated[Any, AfterValidator(_checked_template)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pausegate.interpreter.dependence import is_named
 from pausegate.interpreter.expressions import ExpressionError, Scope, is_envelope, render, render_url
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.idempotency import KEY_VARIABLE
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.nodes.loop import Loop
 from pausegate.interpreter.values import Json, JsonObject, fingerprint
@@ -36,7 +37,8 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
     }
     shown: JsonObject = {
         "requests": {
-            node_id: _masked(run, config, _template(run, node_id), requests[node_id]) for node_id in requests
+            node_id: _masked(run, config, run.flow.nodes_by_id[node_id].request_template, requests[node_id])
+            for node_id in requests
         }
     }
     if config.subject is None:
@@ -82,25 +84,26 @@ def _place(visit: Visit, node_id: str) -> str:
     return "/".join(map(str, [*passes, node_id]))
 
 
-def _template(run: "Draft", node_id: str) -> JsonObject:
-    # Without the headers, which hold credentials.
-    config = run.flow.nodes_by_id[node_id].as_json()["config"]
-    return {key: config.get(key) for key in ("method", "url", "body")}
-
-
 def _preview(run: "Draft", node_id: str) -> JsonObject:
-    template, scope = _template(run, node_id), _steady_scope(run)
+    template, scope = run.flow.nodes_by_id[node_id].request_template, _steady_scope(run)
+    filled = template.keys() & {"url", "query", "body"}
     try:
-        return template | {"url": render_url(template["url"], scope), "body": render(template["body"], scope)}
+        return template | {
+            key: (render_url if key == "url" else render)(template[key], scope) for key in filled
+        }
     except ExpressionError:
-        return template | {"url": None, "body": None}  # it needs a value that comes later
+        return template | dict.fromkeys(filled)  # it needs a value that comes later
 
 
 def _steady_scope(run: "Draft") -> Scope:
     """The clock and the decisions' own outputs move on, and neither is a change to what was approved."""
     gates = tuple(f"{name}." for name in run.flow.approvals)
     variables = {name: value for name, value in run.variables.items() if not name.startswith(gates)}
-    return replace(run.scope, variables=variables, now=run.origin.started_at or run.now)
+    return replace(
+        run.scope,
+        variables=variables | {KEY_VARIABLE: "idempotency-key"},
+        now=run.origin.started_at or run.now,
+    )
 
 
 def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json) -> Json:

@@ -2,24 +2,32 @@
 
 from pausegate.audit.log import append
 from pausegate.directory.tokens import Caller
+from pausegate.dispatch.ledger import UNSETTLED, columns
+from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.interpreter.messages import Ending
 from pausegate.runs.context import Context, Transaction
 from pausegate.runs.lifecycle import end_run, settle
-from pausegate.runs.run import Run, RunStatus, of_flow
+from pausegate.runs.run import Run, RunStatus, family_below, of_flow
 
 
-async def cancel_paused(
+async def cancel(
     context: Context, caller: Caller, flow_name: str, run_id: str, reason: str | None
-) -> bool:
-    """False if the run is not paused, as when a resume or decision has claimed its pause first."""
+) -> tuple[bool, list[DispatchView]]:
+    """Whether it was cancelled, and the writes of it and its children whose outcome is open.
+
+    A run is cancelled while it is paused or waits for a call, and not once a resume or vote has moved it.
+    """
     caller.require_admin("cancel a run")
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), flow_name, run_id)
-        if run.status != RunStatus.PAUSED:
-            return False
-        await cancel_run(tx, run, caller.id, reason or f"Cancelled by {caller.id}")
-        await settle(tx, run)
-    return True
+        is_open = columns.status.in_(UNSETTLED)
+        is_cancellable = run.status == RunStatus.PAUSED or (
+            not run.is_over and bool(await dispatches_of(tx.sql, family_below(run), is_open))
+        )
+        if is_cancellable:
+            await cancel_run(tx, run, caller.id, reason or f"Cancelled by {caller.id}")
+            await settle(tx, run)
+        return is_cancellable, await dispatches_of(tx.sql, family_below(run), is_open)
 
 
 async def cancel_run(tx: Transaction, run: Run, by: str | None, reason: str) -> None:

@@ -10,6 +10,7 @@ from msgspec import Raw
 
 from pausegate.approvals.case import Case
 from pausegate.approvals.deadlines import meet_deadlines
+from pausegate.dispatch.ledger import DispatchRow
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
 from pausegate.interpreter.messages import ALARMS, Event, EventKind, PauseKind
@@ -140,8 +141,7 @@ def _then(run: Run, request: TurnRequest, outstanding: Outstanding) -> Then:
 
 def _commands(outstanding: Outstanding) -> list[Command]:
     commands: list[Command] = [
-        RunRemote(dispatch.id, DISPATCH, dispatch.request.timeout_ms / 1000 + RECORDING_SECONDS)
-        for dispatch in outstanding.dispatches
+        RunRemote(dispatch.id, DISPATCH, _seconds_for(dispatch)) for dispatch in outstanding.dispatches
     ]
     for pause in outstanding.pauses:
         if pause.status == PauseStatus.OPENING:
@@ -149,6 +149,11 @@ def _commands(outstanding: Outstanding) -> list[Command]:
         elif pause.status == PauseStatus.OPEN and pause.due_at:
             commands.append(StartTimer(_timer_id(pause), max((pause.due_at - now()).total_seconds(), 0.001)))
     return commands
+
+
+def _seconds_for(dispatch: DispatchRow) -> float:
+    """One activity may renew a token, attempt, look up and attempt again. Its heartbeat tells of a death."""
+    return 3 * (dispatch.request.timeout_ms / 1000 + RECORDING_SECONDS)
 
 
 def _timer_id(pause: Pause) -> str:

@@ -50,6 +50,8 @@ class Context:
     directory: Directory
     records: RecordStore
     notifier: Notifier
+    # A command at a terminal need not reach Temporal: it leaves its events to the relays.
+    sends_events: bool = True
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -61,7 +63,7 @@ class Context:
                 await self.notices.send(connection, run_id)
         for run_id in transaction.answered:
             self.notices.ring(run_id)
-        for run_id, event in transaction.to_send[:SENT_AT_ONCE]:
+        for run_id, event in transaction.to_send[: SENT_AT_ONCE * self.sends_events]:
             transaction.deliveries[event.id] = self.courier.send(run_id, event)
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.tokens import Caller
-from pausegate.dispatch.ledger import DispatchView, dispatches_of
+from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
 from pausegate.interpreter.messages import ALARMS
@@ -102,7 +102,7 @@ async def get_run(context: Context, caller: Caller, flow_name: str, run_id: str)
     caller.require_admin("read runs")
     async with context.database.snapshot() as sql:
         [view] = await _views(sql, [of_flow(await find_run(sql, run_id), flow_name, run_id)])
-        view.dispatches = await dispatches_of(sql, run_id)
+        view.dispatches = await dispatches_of(sql, runs.c.id == run_id)
         view.held_signals = await _held_signals(sql, run_id)
     return view
 

@@ -6,7 +6,7 @@ import msgspec
 from sqlalchemy import select
 
 from pausegate.approvals.closing import close_requests
-from pausegate.dispatch.ledger import DispatchRow, DispatchStatus, abandon, unsettled
+from pausegate.dispatch.ledger import UNDER_WAY, DispatchRow, abandon, unsettled
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Ending, Event, EventKind, PauseKind
@@ -73,7 +73,7 @@ async def _settle_own(tx: Transaction, run: Run) -> Outstanding:
     events = [] if run.ending else await inbox.pending(tx, run.id)
     live = await pauses.own_live_pauses(tx.sql, run.id)
     dispatches = await unsettled(tx, run.id)
-    under_way = [dispatch for dispatch in dispatches if dispatch.status != DispatchStatus.UNKNOWN]
+    under_way = [dispatch for dispatch in dispatches if dispatch.status in UNDER_WAY]
     is_stirring = any(pause.status != PauseStatus.OPEN or pause.kind == PauseKind.BACKOFF for pause in live)
 
     if run.ending and (_is_abrupt(run) or not (dispatches or await _has_child(tx, run, LIVE))):

@@ -87,6 +87,7 @@ def shows_screen(run: Run, pause: Pause) -> bool:
 async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
     """False if it is open already, or an earlier attempt's resume or decision stands in for it."""
     opened = {
+        "kind": pause.kind,
         "due_at": pause.due_at,
         "detail": pause.detail,
         "status": PauseStatus.OPENING if pause.kind is PauseKind.APPROVAL else PauseStatus.OPEN,
@@ -95,7 +96,7 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
         "ended_by": None,
     }
     place = {"id": pause.id, "run_id": run.id, "root_id": run.root_id, "node_id": pause.node_id}
-    row = place | {"node_type": pause.node_type, "kind": pause.kind, "signal": pause.signal} | opened
+    row = place | {"node_type": pause.node_type, "signal": pause.signal} | opened
     reopen = (
         insert(tx.sql, pauses)
         .values(row)

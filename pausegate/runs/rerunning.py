@@ -24,7 +24,7 @@ from pausegate.runs.inbox import RowStatus, Waiter
 from pausegate.runs.lifecycle import close_child, end_run, report_of, settle
 from pausegate.runs.pauses import PauseStatus
 from pausegate.runs.repair import revive
-from pausegate.runs.run import Run, RunStatus, flow_of
+from pausegate.runs.run import Run, RunStatus, family_below, flow_of
 from pausegate.runs.start import start_event_id
 from pausegate.runs.stored_state import load_state, save_changes, save_steps
 from pausegate.store import tables
@@ -103,9 +103,7 @@ async def _history(tx: Transaction, run: Run, children: list[Run]) -> list[Answe
 
 async def _written(tx: Transaction, run: Run) -> set[str]:
     """Its own effects that have written something, and the children under which any has."""
-    below = (tables.runs.c.root_id == run.root_id) & tables.runs.c.lineage.startswith(
-        run.lineage, autoescape=True
-    )
+    below = family_below(run)
     records = (
         select(_rows.id, tables.runs.c.lineage)
         .join(tables.runs)

@@ -29,7 +29,7 @@ class Waiting(View):
     request_id: str | None = None
     pending_approvers: list[str] | None = None
     dispatch_id: str | None = None
-    problem: str | None = Field(None, description="Why it needs an operator.")
+    problem: str | None = Field(None, description="What holds it, or why it needs an operator.")
 
 
 class ScreenView(View):
@@ -123,6 +123,7 @@ async def waiting(sql: AsyncConnection, pauses: Sequence[Pause]) -> list[Waiting
     entries = []
     for pause in pauses:
         shown = {**pause.detail, **vars(pause), "pause_id": pause.id, "since": pause.opened_at}
+        shown["due_at"] = pause.due_at or pause.detail.get("until")
         if request := requests.get(pause.id):
             shown |= {
                 "request_id": request.id,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import Select, select, update
+from sqlalchemy import ColumnElement, Select, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import RunNotFound
@@ -148,6 +148,11 @@ def new_id(prefix: str) -> str:
 async def find_run(sql: AsyncConnection, run_id: str) -> Run | None:
     row = (await sql.execute(select(runs).where(runs.c.id == run_id))).mappings().first()
     return None if row is None else Run(**row)
+
+
+def family_below(run: Run) -> ColumnElement[bool]:
+    """The run, and its children at any depth."""
+    return (runs.c.root_id == run.root_id) & runs.c.lineage.startswith(run.lineage, autoescape=True)
 
 
 def of_flow(run: Run | None, flow_name: str, run_id: str) -> Run:

@@ -9,6 +9,7 @@ from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from pausegate.activities.run_activities import RunActivities
+from pausegate.dispatch.releasing import release_held
 from pausegate.dispatch.scripts import Functions
 from pausegate.runs.context import Context
 from pausegate.runs.courier import connect_temporal
@@ -52,12 +53,15 @@ async def work(
         graceful_shutdown_timeout=SHUTDOWN_GRACE,
     )
     async with worker, asyncio.TaskGroup() as chores:
-        schedules = chores.create_task(keep_schedules(context, client))
+        tasks = [
+            chores.create_task(chore) for chore in (keep_schedules(context, client), release_held(context))
+        ]
         logger.info("Worker polling task queue '%s' in namespace '%s'", worker.task_queue, client.namespace)
         polling.set()
         await stop.wait()
         polling.clear()
-        schedules.cancel()
+        for task in tasks:
+            task.cancel()
     logger.info("Worker stopped")
 
 

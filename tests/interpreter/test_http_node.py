@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from pausegate.dispatch.plans import make_plan
 from tests.rig.flows import assign, edge, flow, mark, node, post
 from tests.rig.simulation import Simulation
 
@@ -25,7 +26,9 @@ def test_a_body_goes_as_json_with_its_numbers_as_they_came(amount):
 def test_every_write_carries_its_key(method):
     dispatch = paying(method=method).at("pay")
 
-    assert (dispatch.request.method, dispatch.request.headers["idempotency-key"]) == (method, dispatch.key)
+    sent = make_plan(dispatch.request, dispatch.key, None).request
+
+    assert (sent.method, sent.headers["idempotency-key"]) == (method, dispatch.key)
 
 
 def test_a_call_with_only_a_url_is_a_bare_get():

@@ -6,6 +6,8 @@ from pausegate.interpreter.graph import NODE_TYPES
 from pausegate.interpreter.nodes.approval import Approval
 from pausegate.interpreter.nodes.approval_revise import ApprovalRevise
 from pausegate.interpreter.nodes.assignment import Assignment
+from pausegate.interpreter.nodes.calls import Call
+from pausegate.interpreter.nodes.connector_action import ConnectorAction
 from pausegate.interpreter.nodes.create_record import CreateRecord
 from pausegate.interpreter.nodes.decision import Decision
 from pausegate.interpreter.nodes.delete_record import DeleteRecord
@@ -24,11 +26,11 @@ from pausegate.interpreter.nodes.try_catch import TryCatch
 from pausegate.interpreter.nodes.update_record import UpdateRecord
 from pausegate.interpreter.nodes.wait import Wait
 
-__all__ = ["Approval", "Decision", "Http", "Map", "Start", "Subflow", "Wait"]
+__all__ = ["Approval", "Call", "Decision", "Map", "Start", "Subflow", "Wait"]
 
 for _kind in (
     *(Start, End, Assignment, Decision, Loop, Parallel, TryCatch, Subflow, Map),
     *(Wait, Screen, Approval, ApprovalRevise),
-    *(GetRecord, CreateRecord, UpdateRecord, DeleteRecord, Http, NotifyNode, Script),
+    *(GetRecord, CreateRecord, UpdateRecord, DeleteRecord, Http, ConnectorAction, NotifyNode, Script),
 ):
     NODE_TYPES[get_args(_kind.model_fields["type"].annotation)[0]] = _kind

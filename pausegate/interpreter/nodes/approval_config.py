@@ -11,10 +11,8 @@ from pausegate.interpreter.expressions import (
     check_cel,
     is_constant,
     is_envelope,
-    moment_after,
 )
-from pausegate.interpreter.schedules import EPOCH
-from pausegate.interpreter.schema import Fault, Name, Number, ObjectTemplate, Strict, VariableName
+from pausegate.interpreter.schema import Duration, Fault, Name, Number, ObjectTemplate, Strict, VariableName
 
 OWN_OUTPUTS = ("decision", "requestId", "autoApproved", "autoRejected")
 
@@ -23,15 +21,6 @@ def _hours(hours: Any) -> Any:
     if not 1 <= hours * 36_000 <= 36_000 * 24 * 3660:
         raise ValueError("must be between a tenth of a second and ten years, in hours")
     return hours
-
-
-def _duration(text: str) -> str:
-    try:
-        if not EPOCH < moment_after(text, EPOCH) < EPOCH.replace(year=2070):
-            raise ValueError("must be more than nothing and less than a hundred years")
-    except ExpressionError as error:
-        raise ValueError(str(error)) from None
-    return text
 
 
 Hours = Annotated[Number, AfterValidator(_hours)]
@@ -116,7 +105,7 @@ class ApprovalConfig(Strict):
     hide_fields: Names = Field(default_factory=list)
     escalation: Escalation | None = None
     remind_every_hours: Hours | None = None
-    expires_after: Annotated[str, AfterValidator(_duration)] | None = None
+    expires_after: Duration | None = None
     subject: ObjectTemplate | None = None
     binds: Names = Field(default_factory=list)
     on_change: Literal["ask_again", "fail"] = "ask_again"

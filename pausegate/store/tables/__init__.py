@@ -11,9 +11,10 @@ from pausegate.store.tables.auditing import audit, audit_heads, public_keys
 from pausegate.store.tables.catalog import flow_revisions, flows
 from pausegate.store.tables.columns import metadata
 from pausegate.store.tables.directory import memberships, tokens, users
+from pausegate.store.tables.dispatching import brakes, connections, dispatches, usage
 from pausegate.store.tables.notifying import notifications, outbox, user_inbox
 from pausegate.store.tables.records import objects, record_values, records
-from pausegate.store.tables.running import blobs, dispatches, inbox, pauses, run_state, run_steps, runs
+from pausegate.store.tables.running import blobs, inbox, pauses, run_state, run_steps, runs
 
 __all__ = [
     "approval_requests",
@@ -22,6 +23,8 @@ __all__ = [
     "audit",
     "audit_heads",
     "blobs",
+    "brakes",
+    "connections",
     "delegations",
     "dispatches",
     "flow_revisions",
@@ -41,6 +44,7 @@ __all__ = [
     "run_steps",
     "runs",
     "tokens",
+    "usage",
     "user_inbox",
     "users",
 ]

@@ -124,28 +124,6 @@ pauses = Table(
     Index(None, "run_id", "status"),
 )
 
-dispatches = Table(
-    "pausegate_dispatches",
-    metadata,
-    key("id"),
-    required("run_id", Text, ForeignKey(runs.c.id)),
-    required("node_id"),
-    required("key"),
-    required("request", JsonText),
-    required("status"),
-    required("is_write", Boolean),
-    required("attempts", Integer),
-    required("attempt_limit", Integer),
-    required("in_doubt", Boolean),
-    Column("unapproved", JsonText),
-    Column("downstream_id", Text),
-    Column("problem", Text),
-    Column("outcome_id", Text),
-    required("created_at", Moment),
-    Column("attempted_at", Moment),
-    Index(None, "run_id", "status"),
-)
-
 # Payloads too large for a Temporal history, which holds their hash instead.
 blobs = Table(
     "pausegate_blobs",

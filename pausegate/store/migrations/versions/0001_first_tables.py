@@ -163,6 +163,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "sha256", name=op.f("pausegate_blobs_pk")),
     )
     op.create_table(
+        "pausegate_brakes",
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("set_by", sa.Text(), nullable=False),
+        sa.Column("set_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("target", name=op.f("pausegate_brakes_pk")),
+    )
+    op.create_table(
+        "pausegate_connections",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("definition", sa.Text(), nullable=False),
+        sa.Column("secrets", sa.Text(), nullable=True),
+        sa.Column("tokens", sa.Text(), nullable=True),
+        sa.Column("renewing_until", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("name", name=op.f("pausegate_connections_pk")),
+    )
+    op.create_table(
         "pausegate_delegations",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("from_id", sa.Text(), nullable=False),
@@ -264,6 +281,21 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("sha256", name=op.f("pausegate_tokens_pk")),
     )
     op.create_index(op.f("pausegate_tokens_by_owner"), "pausegate_tokens", ["owner"], unique=False)
+    op.create_table(
+        "pausegate_usage",
+        sa.Column("dispatch_id", sa.Text(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("connection", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("amount", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("dispatch_id", "attempt", name=op.f("pausegate_usage_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_usage_by_connection_at_amount"),
+        "pausegate_usage",
+        ["connection", "at", "amount"],
+        unique=False,
+    )
     op.create_table(
         "pausegate_users",
         sa.Column("id", sa.Text(), nullable=False),
@@ -489,27 +521,65 @@ def upgrade() -> None:
         sa.Column("node_id", sa.Text(), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("request", sa.Text(), nullable=False),
-        sa.Column("status", sa.Text(), nullable=False),
         sa.Column("is_write", sa.Boolean(), nullable=False),
-        sa.Column("attempts", sa.Integer(), nullable=False),
-        sa.Column("attempt_limit", sa.Integer(), nullable=False),
-        sa.Column("in_doubt", sa.Boolean(), nullable=False),
+        sa.Column("connection", sa.Text(), nullable=True),
         sa.Column("unapproved", sa.Text(), nullable=True),
-        sa.Column("downstream_id", sa.Text(), nullable=True),
+        sa.Column("replacement", sa.Text(), nullable=True),
+        sa.Column("plan", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("earlier_attempts", sa.Integer(), nullable=False),
+        sa.Column("lookups", sa.Integer(), nullable=False),
+        sa.Column("attempt_log", sa.Text(), nullable=False),
+        sa.Column("in_doubt", sa.Boolean(), nullable=False),
+        sa.Column("is_withdrawn", sa.Boolean(), nullable=False),
+        sa.Column("possible_duplicate", sa.Boolean(), nullable=False),
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("outcome_id", sa.Text(), nullable=True),
+        sa.Column("downstream_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("first_attempted_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("attempted_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("not_before", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("release_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_dispatches_run_id_fk")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_dispatches_pk")),
     )
     op.create_index(
+        op.f("pausegate_dispatches_by_created_at_id"),
+        "pausegate_dispatches",
+        ["created_at", "id"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_dispatches_by_release_at"),
+        "pausegate_dispatches",
+        ["release_at"],
+        unique=False,
+        postgresql_where=sa.text("release_at IS NOT NULL"),
+        sqlite_where=sa.text("release_at IS NOT NULL"),
+    )
+    op.create_index(
         op.f("pausegate_dispatches_by_run_id_status"),
         "pausegate_dispatches",
         ["run_id", "status"],
         unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_dispatches_by_status_created_at_id"),
+        "pausegate_dispatches",
+        ["status", "created_at", "id"],
+        unique=False,
+    )
+    op.create_index(
+        "pausegate_dispatches_to_reconcile",
+        "pausegate_dispatches",
+        ["created_at"],
+        unique=False,
+        postgresql_where=sa.text("possible_duplicate"),
+        sqlite_where=sa.text("possible_duplicate"),
     )
     op.create_table(
         "pausegate_inbox",

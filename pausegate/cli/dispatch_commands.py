@@ -1,0 +1,147 @@
+"""The commands for dispatches, connections and brakes."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from pausegate.cli.reporting import reported
+
+dispatch, connection, brake = (
+    typer.Typer(no_args_is_help=True, rich_markup_mode=None, help=text)
+    for text in (
+        "See and settle outside calls.",
+        "Manage the receivers that flows name.",
+        "Stop outside writes.",
+    )
+)
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Reason = Annotated[str, typer.Option(help="Goes into the audit log.")]
+Target = Annotated[str, typer.Argument(help="all, flow:<name> or connection:<name>")]
+
+
+def _read(action: Any, *arguments: Any) -> Any:
+    from pausegate.cli.administration import reading
+
+    with reported():
+        return reading(action, *arguments)
+
+
+def _change(action: Any, *arguments: Any) -> Any:
+    from pausegate.cli.administration import in_transaction
+
+    with reported():
+        return in_transaction(action, *arguments)
+
+
+@dispatch.command("list")
+def list_dispatches(
+    duplicates: Annotated[
+        bool, typer.Option("--possible-duplicates", help="Those to reconcile instead.")
+    ] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10_000)] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """List the dispatches that are parked or held, newest first."""
+    from pausegate.cli.printing import print_rows
+    from pausegate.dispatch import reading
+
+    wanted = reading.DispatchFilter(() if duplicates else ("unknown", "held"), duplicates, limit=limit)
+    page = _read(reading.list_dispatches, wanted)
+    print_rows(
+        [view.as_json() for view in page.dispatches],
+        ["id", "flowName", "nodeId", "status", "problem"],
+        as_json,
+    )
+    if page.has_more:
+        typer.echo("There are more: raise --limit.", err=True)
+
+
+@dispatch.command()
+def show(dispatch_id: str) -> None:
+    """Print a dispatch with its request and its attempts."""
+    from pausegate.cli.printing import print_json
+    from pausegate.dispatch.reading import get_dispatch
+
+    print_json(_read(get_dispatch, dispatch_id).as_json())
+
+
+@dispatch.command()
+def resolve(
+    dispatch_id: str,
+    outcome: Literal["happened", "did_not_happen", "fail", "reconciled"],
+    reason: Reason,
+    downstream_id: Annotated[str | None, typer.Option("--id", help="What the receiver calls it.")] = None,
+) -> None:
+    """Say what became of a dispatch. did_not_happen sends it again, and fail fails its node."""
+    from pausegate.cli.administration import operator, with_context
+    from pausegate.dispatch import resolving
+
+    with reported():
+        view = with_context(
+            lambda context: resolving.resolve(
+                context, dispatch_id, outcome, reason, downstream_id, by=operator()
+            )
+        )
+    typer.echo(f"{view.id} is {view.status}.")
+
+
+@connection.command()
+def apply(file: Path) -> None:
+    """Save the connections in FILE. Others stay as they are."""
+    from pausegate.cli.administration import read_connections, save_connections, with_context
+
+    with reported():
+        declared = read_connections(file)
+        with_context(lambda context: save_connections(context, declared))
+    typer.echo(f"Connections: {len(declared.connections)}.")
+
+
+@connection.command("list")
+def list_connections(as_json: AsJson = False) -> None:
+    """List the connections, without their secrets."""
+    from pausegate.cli.printing import print_rows
+    from pausegate.connections import store
+
+    print_rows(_read(store.list_connections), ["name", "baseUrl"], as_json)
+
+
+@connection.command()
+def delete(name: str) -> None:
+    """Remove a connection. Calls on it then hold."""
+    from pausegate.connections.store import delete_connection
+
+    _change(delete_connection, name)
+    typer.echo(f"Removed: {name}.")
+
+
+@brake.command()
+def on(target: Target, reason: Reason) -> None:
+    """Start no more writes. Runs hold at their next one."""
+    from pausegate.dispatch.brakes import set_brake
+
+    _change(set_brake, target, reason)
+    typer.echo(f"The brake on {target} is on.")
+
+
+@brake.command()
+def off(target: Target) -> None:
+    """Let the writes that were held go."""
+    from pausegate.dispatch.brakes import lift_brake
+
+    _change(lift_brake, target)
+    typer.echo(f"The brake on {target} is off.")
+
+
+@brake.command("list")
+def list_brakes(as_json: AsJson = False) -> None:
+    """List the brakes that are on."""
+    from pausegate.cli.printing import print_rows
+    from pausegate.dispatch import brakes
+
+    print_rows(
+        [each.as_json() for each in _read(brakes.list_brakes)],
+        ["target", "reason", "setBy", "setAt"],
+        as_json,
+    )

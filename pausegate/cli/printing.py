@@ -1,0 +1,31 @@
+"""Tables for people, and JSON for scripts."""
+
+from collections.abc import Sequence
+
+import msgspec
+import typer
+from rich.console import Console
+from rich.table import Column, Table
+
+from pausegate.interpreter.values import Json, JsonObject, encode
+
+
+def print_json(value: Json) -> None:
+    typer.echo(msgspec.json.format(encode(value)))
+
+
+def print_rows(rows: Sequence[JsonObject], keys: Sequence[str], as_json: bool) -> None:
+    if as_json:
+        return print_json(rows)
+    # The first column is what the next command needs, so it is never broken.
+    table = Table(
+        *(Column(key, no_wrap=key == keys[0], overflow="fold") for key in keys), box=None, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*(_printable(str(row.get(key, ""))) for key in keys))
+    return Console(markup=False, highlight=False).print(table if rows else "There are none.")
+
+
+def _printable(text: str) -> str:
+    """A receiver's words must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)

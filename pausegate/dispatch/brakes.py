@@ -1,0 +1,76 @@
+"""The kill switch. While a brake is on, no write under it starts, and its runs hold."""
+
+import re
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.audit.log import note_change
+from pausegate.connections.store import find_connection
+from pausegate.dispatch.ledger import DispatchStatus
+from pausegate.errors import NotFound, ValidationFailed
+from pausegate.flows.catalog import require_known
+from pausegate.runs import lineage
+from pausegate.runs.context import Transaction, now
+from pausegate.runs.run import Run
+from pausegate.store.database import upsert
+from pausegate.store.tables import brakes, dispatches
+from pausegate.views import Timestamp, View
+
+
+class Brake(View):
+    target: str
+    reason: str
+    set_by: str
+    set_at: Timestamp
+
+
+async def set_brake(sql: AsyncConnection, target: str, reason: str, *, by: str) -> Brake:
+    """A name that is mistyped is refused, since it would stop nothing."""
+    kind, _, name = target.partition(":")
+    if not re.fullmatch(r"all|(flow|connection):.+", target):
+        raise ValidationFailed("A brake's target is all, flow:<name> or connection:<name>")
+    if kind == "flow":
+        await require_known(sql, name)
+    if kind == "connection" and not await find_connection(sql, name):
+        raise NotFound(f"There is no connection '{name}'")
+    row = {"target": target, "reason": reason, "set_by": by, "set_at": now()}
+    await sql.execute(upsert(sql, brakes), row)
+    await note_change(sql, "brakes", "set_brake", by, target=target, comment=reason)
+    return Brake.model_validate(row)
+
+
+async def lift_brake(sql: AsyncConnection, target: str, *, by: str) -> None:
+    if not (await sql.execute(delete(brakes).filter_by(target=target))).rowcount:
+        raise NotFound(f"No brake is on for '{target}'")
+    await note_change(sql, "brakes", "lift_brake", by, target=target)
+    held = (
+        update(dispatches)
+        .filter_by(status=DispatchStatus.HELD)
+        .where(dispatches.c.problem.startswith(_held_by(target), autoescape=True))
+    )
+    await sql.execute(held.values(release_at=now()))
+
+
+async def list_brakes(sql: AsyncConnection) -> list[Brake]:
+    return [
+        Brake.model_validate(dict(row))
+        for row in (await sql.execute(select(brakes).order_by(brakes.c.target))).mappings()
+    ]
+
+
+async def braking(tx: Transaction, run: Run, connection: str | None) -> str | None:
+    """Why a write must hold, if it must. A flow's brake covers its children."""
+    flows = [f"flow:{(await tx.runs.get(run_id)).flow_name}" for run_id in lineage.run_ids(run.lineage)]
+    # The lock makes a lift wait until this write is marked as held, so that it is released too.
+    query = (
+        select(brakes)
+        .where(brakes.c.target.in_(["all", f"connection:{connection or ''}", *flows]))
+        .with_for_update(read=True)
+    )
+    brake = (await tx.sql.execute(query.limit(1))).first()
+    return None if brake is None else _held_by(brake.target) + brake.reason
+
+
+def _held_by(target: str) -> str:
+    return f"The brake on {target} holds it: "

@@ -1,0 +1,124 @@
+"""Dispatches as operators and receipts show them. Header values stay out, since they may be secret."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from pausegate.dispatch.ledger import DispatchStatus, columns
+from pausegate.errors import NotFound, ValidationFailed
+from pausegate.interpreter.snapshots import HIDDEN
+from pausegate.interpreter.values import JsonObject, content_hash, timestamp
+from pausegate.store.tables import dispatches, runs
+from pausegate.views import Timestamp, View
+
+SHOWN_WITH_A_RUN = 1000
+
+
+class DispatchView(View):
+    id: str
+    run_id: str
+    flow_name: str
+    node_id: str
+    connection: str | None = None
+    method: str | None = None
+    url: str | None = None
+    body: str | None = Field(None, description="Left out where a run is read.")
+    function: str | None = None
+    key: str
+    status: DispatchStatus
+    in_doubt: bool = Field(description="Whether it may have been applied, without that being known.")
+    possible_duplicate: bool
+    downstream_id: str | None = None
+    attempts: int
+    attempt_log: list[JsonObject] = Field(
+        description="The latest attempts, lookups and operators' decisions."
+    )
+    problem: str | None = None
+    created_at: Timestamp
+    attempted_at: Timestamp | None = None
+    release_at: Timestamp | None = Field(None, alias="heldUntil")
+
+
+class DispatchPage(View):
+    dispatches: list[DispatchView]
+    has_more: bool
+    next_cursor: str | None = None
+
+
+@dataclass(frozen=True)
+class DispatchFilter:
+    statuses: Sequence[str] = ()
+    possible_duplicate: bool = False
+    connection: str | None = None
+    limit: int = 50
+    cursor: str | None = None
+
+
+async def list_dispatches(sql: AsyncConnection, wanted: DispatchFilter) -> DispatchPage:
+    """Newest first."""
+    conditions: list[ColumnElement[bool]] = [columns.status.in_(wanted.statuses)] if wanted.statuses else []
+    if wanted.possible_duplicate:
+        conditions.append(columns.possible_duplicate)
+    if wanted.connection:
+        conditions.append(columns.connection == wanted.connection)
+    if wanted.cursor:
+        if not (created_at := await sql.scalar(select(columns.created_at).filter_by(id=wanted.cursor))):
+            raise ValidationFailed("The cursor names no dispatch")
+        conditions.append(tuple_(columns.created_at, columns.id) < (created_at, wanted.cursor))
+    found = await _views(sql, *conditions, limit=wanted.limit + 1)
+    page, has_more = found[: wanted.limit], len(found) > wanted.limit
+    return DispatchPage(dispatches=page, has_more=has_more, next_cursor=page[-1].id if has_more else None)
+
+
+async def get_dispatch(sql: AsyncConnection, dispatch_id: str) -> DispatchView:
+    for view in await _views(sql, columns.id == dispatch_id, limit=1):
+        return view
+    raise NotFound(f"There is no dispatch '{dispatch_id}'")
+
+
+async def dispatches_of(sql: AsyncConnection, *conditions: ColumnElement[bool]) -> list[DispatchView]:
+    """The latest ones, oldest first, without their bodies."""
+    found = await _views(sql, *conditions, limit=SHOWN_WITH_A_RUN)
+    return [view.model_copy(update={"body": None}) for view in reversed(found)]
+
+
+async def _views(sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int) -> list[DispatchView]:
+    query = select(dispatches, runs.c.flow_name, runs.c.hidden_fields).join(runs).where(*conditions)
+    views = []
+    for row in (
+        await sql.execute(query.order_by(columns.created_at.desc(), columns.id.desc()).limit(limit))
+    ).mappings():
+        request = (row["plan"] or row)["request"]
+        # A hidden field may be anywhere in them, under any name.
+        hidden = dict.fromkeys(request.keys() & {"url", "body"}, HIDDEN) if row["hidden_fields"] else {}
+        views.append(DispatchView.model_validate({**request, **row, **hidden}))
+    return views
+
+
+async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bool]) -> list[JsonObject]:
+    query = select(dispatches).join(runs).where(of_runs).order_by(columns.created_at)
+    evidence = []
+    for row in await sql.execute(query):
+        request = row.plan["request"] if row.plan else row.request
+        hashed = {
+            name: request.get(name)
+            for name in (("function", "inputs") if "function" in request else ("method", "url", "body"))
+        }
+        evidence.append(
+            {
+                "runId": row.run_id,
+                "nodeId": row.node_id,
+                "key": row.key,
+                "requestHash": content_hash(hashed),
+                "outcome": row.status,
+                "inDoubt": row.in_doubt,
+                "possibleDuplicate": row.possible_duplicate,
+                "attempts": row.attempts,
+                "lastAttemptAt": row.attempted_at and timestamp(row.attempted_at),
+                "downstreamId": row.downstream_id,
+            }
+        )
+    return evidence

@@ -1,0 +1,38 @@
+"""Lets held dispatches go on when their time has come. Any number of workers may do so."""
+
+import asyncio
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from pausegate.dispatch.ledger import DispatchStatus, columns, find_dispatch
+from pausegate.dispatch.outcomes import Entry
+from pausegate.errors import StoreUnavailable
+from pausegate.runs.context import Context, now
+
+BATCH = 100
+IDLE_SECONDS = 0.5
+
+
+async def release_held(context: Context) -> None:
+    """Runs until cancelled."""
+    while True:
+        count = 0
+        with suppress(StoreUnavailable):
+            count = await _release_due(context)
+        if count < BATCH:
+            await asyncio.sleep(IDLE_SECONDS)
+
+
+async def _release_due(context: Context) -> int:
+    query = select(columns.id, columns.run_id).where(
+        columns.release_at <= now(), columns.status == DispatchStatus.HELD
+    )
+    async with context.database.read() as sql:
+        due = (await sql.execute(query.order_by(columns.release_at, columns.created_at).limit(BATCH))).all()
+    for dispatch_id, run_id in due:
+        async with context.transaction() as tx:
+            run, row = await tx.runs.get(run_id), await find_dispatch(tx, run_id, dispatch_id)
+            if row and row.status == DispatchStatus.HELD:
+                await Entry(tx, run, row, is_in_activity=False).release()
+    return len(due)

@@ -1,0 +1,62 @@
+"""What a node or a connection declares about a receiver, so that a lost answer can be settled."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from pausegate.interpreter.expressions import Scope, render, render_url
+from pausegate.interpreter.expressions.scope import MISSING, descend
+from pausegate.interpreter.schema import Duration, Strict, TextTemplate
+from pausegate.interpreter.values import Json
+
+KEY_HEADER = "idempotency-key"
+KEY_VARIABLE = "$idempotencyKey"
+_TRANSPORT_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
+
+
+def is_settable(header: str) -> bool:
+    return (
+        bool(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", header, re.ASCII))
+        and header.lower() not in _TRANSPORT_HEADERS
+    )
+
+
+def _header(name: str) -> str:
+    if not is_settable(name):
+        raise ValueError("is not a header that can be set")
+    return name
+
+
+HeaderName = Annotated[str, AfterValidator(_header)]
+DottedPath = Annotated[str, Field(pattern=r"^[^.\[\]{}]+(\.[^.\[\]{}]+)*$", max_length=500)]
+
+
+class Lookup(Strict):
+    url: TextTemplate
+    id_path: DottedPath
+    settle: Duration = "PT1M"
+
+    def filled(self, scope: Scope) -> "Lookup":
+        render(self.url, scope, strict=True)  # with a blank reference, it would find anything or nothing
+        return self.model_copy(update={"url": render_url(self.url, scope)})
+
+
+class Idempotency(Strict):
+    header: HeaderName | None = None
+    window: Duration | None = None
+    id_path: DottedPath | None = None
+    lookup: Lookup | None = None
+    on_unknown: Literal["park", "resend"] | None = None
+
+
+def value_at(value: Json, path: str) -> Json:
+    """None if there is none. A part that is a number picks from a list."""
+    found = descend(value, path.split("."), _child)
+    return None if found is MISSING else found
+
+
+def _child(value: Json, name: str) -> Json:
+    if isinstance(value, list):
+        return value[int(name)] if name.isdecimal() and int(name) < len(value) else MISSING
+    return value.get(name, MISSING) if isinstance(value, dict) else MISSING
