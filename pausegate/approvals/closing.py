@@ -40,7 +40,7 @@ async def close(case: Case, status: Status) -> None:
     for seat in case.seats:
         seat.status = SeatStatus.UNUSED if seat.is_pending else seat.status
     await case.save_seats()
-    if status != Status.SUPERSEDED and not (status == Status.APPROVED and await _shares_its_field(case)):
+    if status != Status.APPROVED or not await _shares_its_field(case):
         try:
             await mirror_status(case)
         except PausegateError as refusal:
@@ -55,12 +55,15 @@ async def mirror_status(case: Case) -> None:
 
 
 async def _shares_its_field(case: Case) -> bool:
-    """With another branch still to decide, the record must not read as approved."""
+    """With another branch that has yet to decide or has said no, the record must not read as approved."""
     request = case.request
     if not (field := request.rules.approval_status_field):
         return False
     same_record = (columns.record_id == request.record_id) & (columns.object_name == request.object_name)
-    others = await find_requests(case.tx.sql, same_record, columns.status == Status.PENDING)
+    said_no = columns.status.not_in([Status.APPROVED, Status.SUPERSEDED]) & (
+        columns.completed_at > request.created_at
+    )
+    others = await find_requests(case.tx.sql, same_record, (columns.status == Status.PENDING) | said_no)
     return any(other.rules.approval_status_field == field for other in others)
 
 

@@ -8,6 +8,7 @@ from pausegate.approvals.attachments import hashes_of
 from pausegate.approvals.case import Case
 from pausegate.approvals.closing import decide
 from pausegate.approvals.drift import find_drift
+from pausegate.approvals.handover import reseat
 from pausegate.approvals.requests import Status
 from pausegate.approvals.rights import seat_or_override
 from pausegate.approvals.seats import SeatStatus, tally
@@ -62,6 +63,9 @@ async def vote(case: Case, caller: Caller, ballot: Ballot) -> JsonObject:
     else:
         await decide(case, status := Status.APPROVED if approves else Status.REJECTED, caller.id)
         await tell_submitter(case, status, status.capitalize(), ballot.comment)
+    for other in await Case.pending(case.tx, run_id=request.run_id) if request.distinct_from else ():
+        if other.request.node_id in request.distinct_from:
+            await reseat(other)
     return {"finalized": not case.is_pending, "decision": ballot.decision}
 
 

@@ -43,16 +43,13 @@ class Drift:
         return any(request.watched is None or is_read(field, request.watched) for field in self.edits)
 
     async def take_in(self, by: str | None = None, *, is_awaited: bool = False) -> tuple[Run, str] | None:
-        """Supersede the requests that the edits concern, and run the flow anew."""
+        """Supersede the record's pending requests, and run the flow anew."""
         tx, subject = self.tx, self.trigger.subject
-        assert subject is not None
-        stale = [
-            case
-            for case in await Case.pending(
-                tx, root_id=self.owner.root_id, object_name=self.object_name, record_id=self.record_id
-            )
-            if self.concerns(case.request)
-        ]
+        assert subject is not None and self.live is not None
+        live = self.live
+        stale = await Case.pending(
+            tx, root_id=self.owner.root_id, object_name=self.object_name, record_id=self.record_id
+        )
         for case in stale:
             await supersede(case, by)
         await forget_writes(tx.sql, self.owner.root_id, self.object_name, self.record_id, list(self.edits))
@@ -64,7 +61,10 @@ class Drift:
             if name in edits and is_same(params.get(name), subject.record.get(name))
         }
         edited = Subject(
-            subject.record | edits, subject.object_name, subject.edits | self.edits, subject.revision + 1
+            subject.record | edits,
+            subject.object_name,
+            {name: live.get(name) for name in subject.edits | self.edits},
+            subject.revision + 1,
         )
         trigger = replace(self.trigger, subject=edited, params=params | followers, rebound={})
         event_id = await run_anew(

@@ -38,6 +38,9 @@ async def reassign(case: Case, caller: Caller, to: str, holder: str | None, comm
     )
     if holder and seat is None:
         raise ValidationFailed(f"'{holder}' is not a pending approver of this request")
+    leaving = [seat] if seat else [each for each in case.seats if each.is_pending]
+    if (reason := (await case.barred()).get(caller.id)) and not all(each.is_vacant for each in leaving):
+        raise DutiesConflict(f"{reason}, or choose who does in place of its approvers")
     await _require_eligible(case, to, may_be_pending=seat is None)
 
     asked = pending_holders(case.seats)
@@ -49,9 +52,7 @@ async def reassign(case: Case, caller: Caller, to: str, holder: str | None, comm
         reassign_to=to,
         via_override=is_override,
     )
-    await _move(
-        case, [seat] if seat else [each for each in case.seats if each.is_pending], [to], f"user:{to}"
-    )
+    await _move(case, leaving, [to], f"user:{to}")
     await ask_newcomers(case, asked, comment)
 
 
@@ -89,7 +90,7 @@ async def reseat(case: Case) -> None:
     if seats != case.seats:
         case.seats = seats
         await case.audit(
-            "reseat", None, "The directory has changed", before=asked, after=pending_holders(seats)
+            "reseat", None, "Who may decide has changed", before=asked, after=pending_holders(seats)
         )
         await case.save_seats()
         await ask_newcomers(case, asked)

@@ -7,7 +7,7 @@ from pausegate.approvals.drift import find_drift
 from pausegate.approvals.locks import pending_on
 from pausegate.approvals.payloads import differences, payload_of
 from pausegate.approvals.requests import Request, Status, columns, find_requests
-from pausegate.approvals.seats import Seat, pending_holders
+from pausegate.approvals.seats import Seat, SeatStatus, pending_holders, seats_of
 from pausegate.approvals.slate import Slate
 from pausegate.approvals.telling import ask_newcomers, tell_submitter
 from pausegate.audit.log import append
@@ -66,11 +66,12 @@ async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, rev
         columns.node_id == pause.node_id,
         columns.region == request.region,
     ]
-    for previous in await find_requests(tx.sql, *same_place, limit=1):
-        _follow(request, previous)
+    previous = next(iter(await find_requests(tx.sql, *same_place, limit=1)), None)
+    is_drift = previous is not None and await _follow(tx, request, previous)
     start_clock(request)
-
     seats = await _slate(tx, run, request, record)
+    if previous and is_drift:
+        seats = await _keep_escalation(tx, request, previous) or seats
     if seats is None:
         await append(
             tx.sql,
@@ -156,15 +157,37 @@ def _first_round(flow: Flow, run: Run, pause: Pause, record: JsonObject, revisio
     )
 
 
-def _follow(request: Request, previous: Request) -> None:
+async def _follow(tx: Transaction, request: Request, previous: Request) -> bool:
+    """Whether the round opens because somebody changed the values unasked."""
     request.previous_id, request.round = previous.id, previous.round + 1
     request.changes = differences(request.rules, previous.payload, request.payload)
-    is_same_visit = place_of(previous.pause_id) == place_of(request.pause_id)
-    is_drift = previous.status == Status.SUPERSEDED or (previous.status == Status.APPROVED and is_same_visit)
+    is_drift = previous.status == Status.SUPERSEDED
+    if previous.status == Status.APPROVED and place_of(previous.pause_id) == place_of(request.pause_id):
+        sent_back = [
+            columns.root_id == request.root_id,
+            columns.status == Status.RETURNED,
+            columns.completed_at > previous.created_at,
+        ]
+        is_drift = not await find_requests(tx.sql, *sent_back, limit=1)
     if is_drift or previous.status == Status.RETURNED:
         request.revisions = previous.revisions + 1
     if is_drift:
         request.clock_from = previous.clock_from
+    return is_drift
+
+
+async def _keep_escalation(tx: Transaction, request: Request, previous: Request) -> list[Seat] | None:
+    """A deadline that has fired does not fire again. Returns the seats, if it has moved them."""
+    escalation = request.rules.active_escalation
+    if not escalation or previous.escalate_at or escalation.action not in ("notify", "reassign"):
+        return None
+    request.escalate_at = None
+    held = (await seats_of(tx.sql, [previous.id]))[previous.id] if escalation.action == "reassign" else []
+    return [
+        Seat(seat.holder, seat.claims)
+        for seat in held
+        if seat.status in (SeatStatus.APPROVED, SeatStatus.UNUSED)
+    ]
 
 
 async def _slate(tx: Transaction, run: Run, request: Request, record: JsonObject) -> list[Seat] | None:

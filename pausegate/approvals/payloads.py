@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
-from pausegate.interpreter.snapshots import without_fields
+from pausegate.interpreter.snapshots import HIDDEN, without_fields
 from pausegate.interpreter.values import JsonObject, is_same
 from pausegate.records.contract import STAMPS
 
@@ -20,6 +20,11 @@ def payload_of(rules: ApprovalConfig, shown: JsonObject, record: JsonObject) -> 
             name: value
             for name, value in shown["inputs"].items()
             if not (name in record and is_same(record[name], value))
+        }
+        # A parent may have passed a hidden field on under another name.
+        secrets = [record[name] for name in rules.hide_fields if record.get(name)]
+        inputs |= {
+            name: HIDDEN for name in inputs if any(is_same(inputs[name], secret) for secret in secrets)
         }
         payload = record | {INPUT + name if name in record else name: value for name, value in inputs.items()}
     visible: JsonObject = without_fields(

@@ -125,7 +125,9 @@ async def reseated(
         for name in (seat.holder, seat.voter)
     }
     for seat in [seat for seat in after if seat.is_pending]:
-        for claim in [claim for claim in seat.claims if seat.holder not in members[claim[0]]]:
+        for claim in [
+            claim for claim in seat.claims if seat.holder not in members[claim[0]] or seat.holder in barred
+        ]:
             heirs = [name for name in members[claim[0]] if name not in done and name not in barred]
             if heirs or not seat.is_vacant:
                 seat.claims = [other for other in seat.claims if other != claim]

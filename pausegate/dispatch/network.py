@@ -22,7 +22,7 @@ def is_allowed(host: str, allowed: Sequence[Network]) -> bool:
     return (address.is_global and not address.is_multicast) or any(address in network for network in allowed)
 
 
-def _fits_name(address: str, host: str) -> bool:
+def fits_name(address: str, host: str) -> bool:
     """A named host may be private. It is link-local, where clouds keep their secrets, only if it says so."""
     parsed = ip_address(address.partition("%")[0])
     return address == host or not (getattr(parsed, "ipv4_mapped", None) or parsed).is_link_local
@@ -49,7 +49,7 @@ class _GuardedBackend(httpcore.AsyncNetworkBackend):
         )
         for *_, (address, *_) in found:
             if is_allowed(str(address), self._allowed) or (
-                (host, port) == self._named and _fits_name(str(address), host)
+                (host, port) == self._named and fits_name(str(address), host)
             ):
                 try:
                     return await self._backend.connect_tcp(str(address), port, *options, **named)

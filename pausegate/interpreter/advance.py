@@ -13,7 +13,16 @@ from pausegate.interpreter.expressions import ExpressionError, TemplateError
 from pausegate.interpreter.failures import Failure, FailureKind, GuardFailure, NodeFailure
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import Done
-from pausegate.interpreter.messages import Ask, Dispatch, Effect, Ending, Event, EventKind
+from pausegate.interpreter.messages import (
+    Ask,
+    Dispatch,
+    Effect,
+    Ending,
+    Event,
+    EventKind,
+    RecordCall,
+    StartChild,
+)
 from pausegate.interpreter.recall import place_of
 from pausegate.interpreter.routing import choose, leave
 from pausegate.interpreter.state import At, Changes, Fork, Region, RunState
@@ -89,6 +98,12 @@ def _take(run: Draft, event: Event) -> None:
 
 def _answer(run: Draft, at: At, asked: Ask, event: Event) -> None:
     failure = None
+    if (
+        event.kind is EventKind.RESULT
+        and isinstance(asked, RecordCall | StartChild)
+        and event.data.get("written")
+    ):
+        run.follow_writes(event.data["written"])
     if event.kind is EventKind.FAILURE:
         failure = replace(msgspec.convert(event.data, Failure), node=at.node)
     # A node that is being given up, or that waits out a backoff, only counts its answers.
@@ -176,5 +191,6 @@ def _complete(run: Draft) -> None:
         output,
         message=run.flow.success_message,
         was_approved=was_approved,
+        written=run.progress.written,
         was_answered=any(run.progress.outside.values()),
     )

@@ -27,6 +27,8 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     started_at: datetime | None = None
     # Bound requests that came out differently from what was approved, by place.
     rebound: JsonObject = {}
+    # The edits with which its children had other records approved, by object and id.
+    corrections: JsonObject = {}
 
 
 def begin(run: Draft, trigger: Trigger) -> None:
@@ -43,6 +45,7 @@ def begin(run: Draft, trigger: Trigger) -> None:
             trigger.started_at,
             about.edits,
             about.revision,
+            trigger.corrections,
             trigger.rebound,
         )
     )
@@ -55,6 +58,7 @@ def begin(run: Draft, trigger: Trigger) -> None:
             run.progress.outside[variable.name] = ""
     if subject:
         _bind_record(run, subject.record)
+        run.follow_writes(subject.written, is_approved=trigger.is_approved)
     run.bind("previous", trigger.previous)
     for name, value in {"$runId": trigger.run_id, "$flowName": flow.name, "$flowLabel": flow.label}.items():
         run.bind(name, value)

@@ -28,7 +28,7 @@ from pausegate.interpreter.state import (
     Region,
     RunState,
 )
-from pausegate.interpreter.values import Json, JsonObject
+from pausegate.interpreter.values import Json, JsonObject, is_same
 
 P = TypeVar("P", Region, At, Fork)
 
@@ -97,6 +97,18 @@ class Draft:
     def bind(self, name: str, value: Json) -> None:
         self.variables[name] = value
         self._sections["variables"].put(name, value)
+
+    def follow_writes(self, fields: JsonObject, *, is_approved: bool = False) -> None:
+        """Approvers see the live record, so where there is one, `record` follows the run's own writes."""
+        self.progress.written = written = self.progress.written | fields
+        if written and (is_approved or self.flow.approvals or self.progress.approved is not None):
+            before = self.variables["$record"]
+            for name in ("record", "$record"):
+                if is_same(self.variables[name], before):
+                    self.bind(name, before | written)
+            for name, value in written.items():
+                if name in self.variables and name in before and is_same(self.variables[name], before[name]):
+                    self.bind(name, value)
 
     def test(self, condition: str) -> bool:
         """Evaluate a condition that chooses a route."""

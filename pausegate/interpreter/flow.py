@@ -125,6 +125,23 @@ class Flow(Strict):
         ]
         return self.dependence.names_read([node.as_json() for node in nodes])
 
+    @cached_property
+    def names_written(self) -> frozenset[str]:
+        """`names_sent`, and what its record nodes may store."""
+        stored = [
+            node.as_json()["config"].get("fields")
+            for node in self.nodes_by_id.values()
+            if node.type in ("create_record", "update_record")
+        ]
+        return self.names_sent | self.dependence.names_read(stored)
+
+    @cached_property
+    def unsteady_variables(self) -> set[str]:
+        """Those computed from the clock or from a decision."""
+        return self.dependence.computed_from(
+            ["NOW", "TODAY", "now", "today", "daysFromNow", "daysAgo", *self.approvals]
+        )
+
     def names_watched(self, approval: Approval) -> list[str] | None:
         """What its `subject`, its bound requests and the route may depend on. None if it has no subject."""
         config, nodes = approval.config, self.nodes_by_id
@@ -162,6 +179,9 @@ class Flow(Strict):
         return bool(ahead[edge.target]) and not (
             others and all(ahead[edge.target] <= ahead[other.target] for other in others)
         )
+
+    def share_a_cycle(self, approval: str, other: str) -> bool:
+        return approval in self._approvals_ahead[other] and other in self._approvals_ahead[approval]
 
     @cached_property
     def _approvals_ahead(self) -> dict[str, set[str]]:

@@ -109,6 +109,8 @@ class Subject(Struct, frozen=True, omit_defaults=True):
     # What others have changed since the run began, which `record` includes, and how often.
     edits: JsonObject = {}
     revision: int = 0
+    # What the parents have written to it, which `record` may lack.
+    written: JsonObject = {}
 
 
 class StartChild(Struct, frozen=True, tag="child", omit_defaults=True):
@@ -166,5 +168,6 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     cause: FailureKind | None = None
     was_approved: bool = False
     was_answered: bool = False
+    written: JsonObject = {}
     # Cancelled because its parent has no more use for it, and not by an operator.
     by_parent: bool = False

@@ -34,18 +34,23 @@ def signature(ask: Ask) -> str:
 
 
 def with_edits(event: Event, asked: Ask, origin: Origin, record_id: Json) -> Event:
-    """What a record node once returned of the run's own record has been edited just as much."""
-    if not (
-        isinstance(asked, RecordCall) and asked.object_name == origin.object_name and "result" in event.data
-    ):
-        return event
-    edits = {
-        name: value for name, value in origin.edits.items() if asked.select is None or name in asked.select
-    }
+    """What a record node or a child once said of a record has been edited just as much."""
+    data = event.data
+    if written := data.get("written"):
+        data = data | {"written": {name: origin.edits.get(name, value) for name, value in written.items()}}
+    if not (isinstance(asked, RecordCall) and "result" in data):
+        return replace(event, data=data)
+    by_id = origin.corrections.get(asked.object_name, {})
+    by_id = by_id | ({record_id: origin.edits} if asked.object_name == origin.object_name else {})
 
     def edited(result: Json) -> Json:
         if isinstance(result, list):
             return list(map(edited, result))
-        return result | edits if isinstance(result, dict) and result.get("id") == record_id else result
+        edits = by_id.get(result.get("id"), {}) if isinstance(result, dict) else None
+        return (
+            result | {name: edits[name] for name in edits if asked.select is None or name in asked.select}
+            if edits
+            else result
+        )
 
-    return replace(event, data=event.data | {"result": edited(event.data["result"])})
+    return replace(event, data=data | {"result": edited(data["result"])})

@@ -14,7 +14,17 @@ from pausegate.interpreter.advance import advance
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.flow import Flow
-from pausegate.interpreter.messages import Ask, Dispatch, Ending, Event, EventKind, RecordCall, StartChild
+from pausegate.interpreter.messages import (
+    Ask,
+    Dispatch,
+    Ending,
+    Event,
+    EventKind,
+    OpenPause,
+    PauseKind,
+    RecordCall,
+    StartChild,
+)
 from pausegate.interpreter.recall import Answer, Known, place_of, signature
 from pausegate.interpreter.state import Awaited, RunState
 from pausegate.interpreter.values import JsonObject
@@ -47,17 +57,54 @@ def rerun(
             f"{_turning_point(before, after)}, and the route that it took has already written something"
         )
 
-    final = _play(flow, new, _conditional(known, before, state))
-    is_recomputing = any(
-        _is_computed(ask) and place in before.asked and signature(ask) != signature(before.asked[place])
+    changed = {
+        place: ask
         for place, ask in after.asked.items()
+        if place in before.asked and signature(ask) != signature(before.asked[place])
+    }
+    for ask in (changed[place] for place in written if place in changed):
+        if not isinstance(ask, StartChild) and not flow.names_sent.isdisjoint(_names_given(flow, ask)):
+            raise CannotRerun(
+                f"'{ask.node_id}' has already written the old values, and its result would be sent"
+            )
+
+    is_recomputing = any(map(_is_computed, changed.values()))
+    is_same_route = not any(
+        place not in before.asked and not isinstance(ask, OpenPause) for place, ask in after.asked.items()
     )
+    undone = _undone_approvals(flow, after) if is_same_route and not is_recomputing else set()
+    final = _play(flow, new, _conditional(known, before, state, undone))
     ahead = [after.asked[place] for place in written if place not in final.asked]
     if is_recomputing and (sent := [ask for ask in ahead if not isinstance(ask, RecordCall)]):
         raise CannotRerun(
             f"values that led to the finished write at '{sent[0].node_id}' would have to be computed again"
         )
     return final
+
+
+def _names_given(flow: Flow, write: Ask) -> set[str]:
+    """Under which a write's result can be read."""
+    config = flow.nodes_by_id[write.node_id].as_json().get("config", {})
+    fields = write.fields if isinstance(write, RecordCall) and write.action == "update" else {}
+    return {write.node_id, config.get("outputVariable") or write.node_id, *fields}
+
+
+def _undone_approvals(flow: Flow, played: Rerun) -> set[str]:
+    """Those of a round that was sent back to an earlier stage. They lead nowhere, and stand as history."""
+    visits = [
+        (place, ask)
+        for place, ask in played.asked.items()
+        if isinstance(ask, OpenPause) and ask.kind is PauseKind.APPROVAL
+    ]
+    last_seen: dict[tuple[str, str], int] = {}
+    undone = set()
+    for index, (_, ask) in enumerate(visits):
+        region = ask.detail["region"]
+        for place, earlier in visits[last_seen.get((ask.node_id, region), index) : index]:
+            if earlier.detail["region"] == region and flow.share_a_cycle(earlier.node_id, ask.node_id):
+                undone.add(place)
+        last_seen[ask.node_id, region] = index
+    return undone
 
 
 def _by_place(history: list[Answer]) -> dict[str, Known]:
@@ -73,15 +120,12 @@ def _by_place(history: list[Answer]) -> dict[str, Known]:
     return {place: Known(answers) for place, answers in grouped.items()}
 
 
-def _conditional(known: Mapping[str, Known], before: Rerun, state: RunState) -> dict[str, Known]:
+def _conditional(
+    known: Mapping[str, Known], before: Rerun, state: RunState, undone: Collection[str]
+) -> dict[str, Known]:
     """The answers on the run's present route, each with what it was an answer to, where that matters."""
     awaited = set(map(place_of, awaited_in(state)))
     carried = msgspec.convert(state.get("known", {}), dict[str, Known])
-    last_visits = {
-        ask.node_id: place
-        for place, ask in before.asked.items()
-        if place in known and known[place].answers[0].event.kind is EventKind.DECISION
-    }
     usable = {}
     for place, ask in before.asked.items():
         if place not in known:
@@ -91,7 +135,7 @@ def _conditional(known: Mapping[str, Known], before: Rerun, state: RunState) -> 
             if place in awaited:
                 continue
             only_for = carried[place].only_for if place in carried else signature(ask)
-        elif answers[0].event.data.get("decision") == "approve" and last_visits.get(ask.node_id) == place:
+        elif answers[0].event.data.get("decision") == "approve" and place not in undone:
             only_for = answers[0].event.target
         usable[place] = Known(answers, only_for)
     return usable

@@ -10,6 +10,7 @@ from pausegate.interpreter.failures import GuardFailure, NodeFailure
 from pausegate.interpreter.idempotency import KEY_VARIABLE
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.nodes.loop import Loop
+from pausegate.interpreter.state import Bound
 from pausegate.interpreter.values import Json, JsonObject, fingerprint
 from pausegate.interpreter.visit import Visit
 
@@ -25,14 +26,15 @@ class Snapshot:
     shown: JsonObject
     # Differs whenever the decision would be another one.
     fingerprint: str
-    # The fingerprint of each bound request, by node.
-    bound: dict[str, str]
+    # By node.
+    bound: dict[str, Bound]
 
 
 def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
     run = visit.run
+    later = sorted(run.flow.unsteady_variables - run.variables.keys()) if config.binds else []
     requests = {
-        node_id: run.origin.rebound.get(_place(visit, node_id)) or _preview(run, node_id)
+        node_id: run.origin.rebound.get(_place(visit, node_id)) or _preview(run, node_id, later)
         for node_id in config.binds
     }
     shown: JsonObject = {
@@ -45,22 +47,24 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
         items = [
             block.node.config.iterator_variable for block in visit.blocks() if isinstance(block.node, Loop)
         ]
-        shown["inputs"] = {name: run.variables[name] for name in [*run.progress.outside, *items]}
-        about = [shown["inputs"], run.variables.get("$record"), run.origin.revision]
+        inputs = {name: run.variables[name] for name in [*run.progress.outside, *items]}
+        hidden = run.flow.dependence.computed_from(config.hide_fields) if config.hide_fields else ()
+        shown["inputs"] = {name: HIDDEN if name in hidden else value for name, value in inputs.items()}
+        about = [inputs, run.variables.get("$record")]
     else:
         about = render(config.subject, replace(run.scope, now=run.origin.started_at or run.now))
         if not isinstance(about, dict):
             raise GuardFailure("subject is not an object once filled")
         shown["subject"] = _masked(run, config, config.subject, about)
-    bound = {node_id: fingerprint(request) for node_id, request in requests.items()}
-    return Snapshot(shown, fingerprint([about, bound]), bound)
+    bound = {node_id: Bound(fingerprint(request), later) for node_id, request in requests.items()}
+    return Snapshot(shown, fingerprint([about, bound, run.origin.revision]), bound)
 
 
 def unapproved_request(visit: Visit) -> JsonObject | None:
     """The node's request by its place, if an approval that binds it has seen another."""
     run, node_id = visit.run, visit.node.id
     for gate, approved in run.progress.bound.get(node_id, {}).items():
-        if fingerprint(request := _preview(run, node_id)) != approved:
+        if fingerprint(request := _preview(run, node_id, approved.later)) != approved.fingerprint:
             if run.flow.approvals[gate].config.on_change == "fail":
                 raise NodeFailure(f"the request is not the one that was approved at '{gate}'")
             return {_place(visit, node_id): request}
@@ -84,8 +88,8 @@ def _place(visit: Visit, node_id: str) -> str:
     return "/".join(map(str, [*passes, node_id]))
 
 
-def _preview(run: "Draft", node_id: str) -> JsonObject:
-    template, scope = run.flow.nodes_by_id[node_id].request_template, _steady_scope(run)
+def _preview(run: "Draft", node_id: str, later: Collection[str]) -> JsonObject:
+    template, scope = run.flow.nodes_by_id[node_id].request_template, _steady_scope(run, later)
     filled = template.keys() & {"url", "query", "body"}
     try:
         return template | {
@@ -95,10 +99,14 @@ def _preview(run: "Draft", node_id: str) -> JsonObject:
         return template | dict.fromkeys(filled)  # it needs a value that comes later
 
 
-def _steady_scope(run: "Draft") -> Scope:
+def _steady_scope(run: "Draft", later: Collection[str]) -> Scope:
     """The clock and the decisions' own outputs move on, and neither is a change to what was approved."""
     gates = tuple(f"{name}." for name in run.flow.approvals)
-    variables = {name: value for name, value in run.variables.items() if not name.startswith(gates)}
+    variables = {
+        name: value
+        for name, value in run.variables.items()
+        if not name.startswith(gates) and name not in later
+    }
     return replace(
         run.scope,
         variables=variables | {KEY_VARIABLE: "idempotency-key"},

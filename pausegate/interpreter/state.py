@@ -54,6 +54,7 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     started_at: datetime | None = None
     edits: JsonObject = {}
     revision: int = 0
+    corrections: JsonObject = {}
     rebound: JsonObject = {}
 
 
@@ -99,6 +100,13 @@ class Awaited(Struct, frozen=True):
     effect: Ask
 
 
+class Bound(Struct, frozen=True):
+    """A request as an approval has seen it, without what the clock or a decision sets `later`."""
+
+    fingerprint: str
+    later: list[str]
+
+
 class Progress(Struct, omit_defaults=True):
     format: int
     next_id: int = 0
@@ -115,8 +123,10 @@ class Progress(Struct, omit_defaults=True):
     approved: set[str] | None = None
     # The variables that the run had when it went round an approval.
     waived: set[str] = set()
-    # For each bound node, the fingerprint of its request as each approval has passed it.
-    bound: dict[str, dict[str, str]] = {}
+    # For each bound node, what each approval has passed.
+    bound: dict[str, dict[str, Bound]] = {}
+    # What the run and its children have written to its record.
+    written: JsonObject = {}
     # The request that was last sent back to each approval_revise node.
     returned: dict[str, str] = {}
     # Awaited effects whose answer is known, each with when it came, as a heap.

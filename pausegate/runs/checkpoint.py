@@ -9,11 +9,12 @@ handed the whole state. Commands are derived from the rows that are outstanding,
 from msgspec import Raw
 
 from pausegate.approvals.case import Case
+from pausegate.approvals.clearance import recheck_after_read
 from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.dispatch.ledger import DispatchRow
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
-from pausegate.interpreter.messages import ALARMS, Event, EventKind, PauseKind
+from pausegate.interpreter.messages import ALARMS, Event, EventKind, PauseKind, RecordCall
 from pausegate.interpreter.state import Changes
 from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
@@ -111,6 +112,14 @@ async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Ev
     run.busy = proposal.busy
     if proposal.ending:
         await end_run(tx, run, proposal.ending)
+    elif run.may_need_approval and (about := run.stored_record):
+        reads = (
+            each
+            for each in proposal.effects
+            if isinstance(each, RecordCall) and each.action in ("get", "update")
+        )
+        if any(each.object_name == about[0] for each in reads):
+            await recheck_after_read(tx, run)
 
 
 async def _take_claim(tx: Transaction, run: Run, claim: Claim) -> None:

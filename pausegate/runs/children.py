@@ -7,7 +7,7 @@ from pausegate.flows import catalog
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Event, EventKind, StartChild
-from pausegate.interpreter.values import JsonObject, fingerprint
+from pausegate.interpreter.values import JsonObject, fingerprint, is_same
 from pausegate.records.contract import Actor, Query
 from pausegate.runs import inbox, lineage
 from pausegate.runs.context import Transaction
@@ -23,7 +23,7 @@ SKIPPED = {"skipped": True, "reason": "condition_not_met"}
 async def start_child(tx: Transaction, parent: Run, ask: StartChild) -> None:
     try:
         child = await tx.runs.find(ask.id) if parent.has_children else None
-        answer = await (_continue(tx, child, ask) if child else _create(tx, parent, ask))
+        answer = await (_continue(tx, parent, child, ask) if child else _create(tx, parent, ask))
     except PausegateError as refusal:
         answer = inbox.failure(ask.id, refusal.message)
     if answer:
@@ -49,6 +49,8 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
     if child is None:
         return inbox.new_event(EventKind.RESULT, ask.id, {"output": SKIPPED})
     parent.has_children = True
+    for ancestor in [await tx.runs.get(run_id) for run_id in lineage.run_ids(parent.lineage)]:
+        ancestor.hidden_fields = sorted({*ancestor.hidden_fields, *child.hidden_fields})
     return None
 
 
@@ -67,22 +69,31 @@ async def _require_readable(tx: Transaction, parent: Run, ask: StartChild) -> No
             raise RecordNotFound(f"'{name}' has no record {ask.subject.record['id']!r:.300}")
 
 
-async def _continue(tx: Transaction, child: Run, ask: StartChild) -> Event | None:
+async def _continue(tx: Transaction, parent: Run, child: Run, ask: StartChild) -> Event | None:
     """A retry never starts a second child. It takes this one's result, or has it go on."""
     ending = child.ending or {}
     if child.flow_name != ask.flow_name:
         return inbox.failure(ask.id, f"it has already run the flow '{child.flow_name}'", FailureKind.GUARD)
     if ending.get("status") in (RunStatus.REFUSED, RunStatus.CANCELLED) and not ending.get("by_parent"):
-        return report_of(child) if child.is_over else None
+        return report_of(child, parent) if child.is_over else None
 
     names = (await flow_of(tx.sql, child)).input_names
     params: JsonObject = {name: ask.params[name] for name in names if name in ask.params}
     current, first = await current_trigger(tx, child), await first_trigger(tx, child)
-    # An item takes in its record's changes by itself, which its parent knows nothing of.
-    given = [current, first] if ask.index is not None else [current]
-    if all(fingerprint([each.params, each.subject]) != fingerprint([params, ask.subject]) for each in given):
+    # An item takes in its record's changes by itself, and its parent may or may not have them by now.
+    is_item = ask.index is not None and child.stored_record != parent.stored_record
+    if not any(
+        _is_given(each, params, ask, is_item) for each in ([current, first] if is_item else [current])
+    ):
         await run_anew(tx, child, replace(current, params=params, subject=ask.subject, rebound={}))
         return None  # if that has ended it, it has reported
     if ending.get("status") == RunStatus.FAILED or ending.get("by_parent"):
         await revive(tx, child)
-    return report_of(child) if child.is_over else None
+    return report_of(child, parent) if child.is_over else None
+
+
+def _is_given(trigger: Trigger, params: JsonObject, ask: StartChild, is_item: bool) -> bool:
+    if is_item and trigger.subject and ask.subject:
+        given, known = ask.subject.record, trigger.subject.record
+        return is_same([params, given], [trigger.params, {name: known.get(name) for name in given}])
+    return fingerprint([trigger.params, trigger.subject]) == fingerprint([params, ask.subject])

@@ -32,6 +32,7 @@ class RowStatus(StrEnum):
     REFUSED = "refused"  # a held signal that its wait would not take
     PENDING = "pending"
     CONSUMED = "consumed"
+    UNDONE = "undone"  # a failure after which the run was made to go on
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,18 @@ async def discard_pending(tx: Transaction, run_id: str) -> None:
     """For a run whose outcome is decided: nothing more can change it."""
     rows = update(inbox).filter_by(run_id=run_id, status=RowStatus.PENDING)
     await tx.sql.execute(rows.values(status=RowStatus.CONSUMED))
+
+
+async def undo_last_failure(tx: Transaction, run_id: str) -> None:
+    """With the earlier failures of the same call, so that no rerun takes them for its outcome."""
+    query = select(inbox.c.event).filter_by(run_id=run_id).where(inbox.c.event.contains('"kind":"failure"'))
+    events = [
+        decode_as(stored, Event)
+        for stored in await tx.sql.scalars(query.order_by(inbox.c.created_at.desc()).limit(EVENTS_PER_TURN))
+    ]
+    failures = [event for event in events if event.kind is EventKind.FAILURE]
+    undone = [event.id for event in failures if event.target == failures[0].target]
+    await tx.sql.execute(update(inbox).where(inbox.c.id.in_(undone)).values(status=RowStatus.UNDONE))
 
 
 async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[JsonObject]]) -> None:

@@ -111,11 +111,11 @@ async def _finish(tx: Transaction, run: Run) -> None:
     run.status, run.completed_at = run.ending["status"], now()
     if tx.checkpointing != run.id:
         await inbox.post(tx, run.id, inbox.new_event(EventKind.CANCEL))  # wakes its workflow to finish
-    if run.parent_id and not (await tx.runs.get(run.parent_id)).ending:
-        await inbox.post(tx, run.parent_id, report_of(run))
+    if run.parent_id and not (parent := await tx.runs.get(run.parent_id)).ending:
+        await inbox.post(tx, parent.id, report_of(run, parent))
 
 
-def report_of(child: Run) -> Event:
+def report_of(child: Run, parent: Run) -> Event:
     """What a run that is over tells its parent."""
     ending = msgspec.convert(child.ending, Ending)
     if ending.status == "completed":
@@ -125,6 +125,7 @@ def report_of(child: Run) -> Event:
             "wasApproved": ending.was_approved,
             "wasAnswered": ending.was_answered,
             "hasPaused": child.epoch > 0,
+            "written": ending.written if child.stored_record == parent.stored_record else {},
             "counts": counts,
         }
         return inbox.new_event(EventKind.RESULT, child.id, result)

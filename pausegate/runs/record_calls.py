@@ -1,7 +1,9 @@
 """Carries out the record nodes. A write commits with the turn that asked for it, so it happens once."""
 
+from pausegate.approvals.clearance import require_as_approved
 from pausegate.approvals.deleting import delete_records
 from pausegate.errors import PausegateError, RecordNotFound
+from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.filters import only_id
 from pausegate.interpreter.messages import Event, EventKind, RecordCall
 from pausegate.interpreter.values import JsonObject
@@ -22,6 +24,8 @@ async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
         else:
             # Stored under the call's own id, where a retry finds it.
             answer = Event(call.id, EventKind.RESULT, call.id, await _write(writer, call))
+    except GuardFailure as failure:
+        answer = inbox.failure(call.id, str(failure), failure.kind)
     except PausegateError as refusal:
         answer = inbox.failure(call.id, refusal.message, output={"code": refusal.reason})
     await inbox.post(tx, run.id, answer)
@@ -30,6 +34,8 @@ async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
 async def _read(writer: RecordWriter, call: RecordCall) -> JsonObject:
     query = Query(call.where, call.select, limit=call.limit)
     found = await writer.tx.context.records.find(writer.tx.sql, writer.actor, call.object_name, query)
+    if writer.run and writer.run.has_children:
+        await require_as_approved(writer.tx, writer.run, call.object_name, found)
     return {"result": found if call.limit > 1 else next(iter(found), None), "count": len(found)}
 
 
@@ -40,8 +46,19 @@ async def _write(writer: RecordWriter, call: RecordCall) -> JsonObject:
         changes = await writer.update(call.object_name, call.where, call.fields)
     else:
         changes = await delete_records(writer, call.object_name, call.where)
-    if call.multi:
-        return {"result": len(changes), "count": len(changes)}
-    if not changes:
+    if not (changes or call.multi):
         raise RecordNotFound(f"'{call.object_name}' has no record {only_id(call.where)!r:.300} that matches")
-    return {"result": call.action == "delete" or changes[0].record, "count": 1}
+    answer = {
+        "result": len(changes) if call.multi else call.action == "delete" or changes[0].record,
+        "count": len(changes),
+    }
+    own = (
+        writer.run.stored_record
+        if writer.run and writer.run.may_need_approval and call.action == "update"
+        else None
+    )
+    return answer | (
+        {"written": call.fields}
+        if any((each.object_name, each.record["id"]) == own for each in changes)
+        else {}
+    )

@@ -25,6 +25,8 @@ async def revive(tx: Transaction, run: Run, waiter: Waiter | None = None) -> str
         if other := await tx.sql.scalar(same_key):
             raise BusinessKeyInUse(f"Run '{other}' now has the business key '{run.business_key}'")
     await inbox.discard_pending(tx, run.id)
+    if run.status == RunStatus.FAILED:
+        await inbox.undo_last_failure(tx, run.id)
     run.status, run.ending, run.completed_at = RunStatus.RUNNING, None, None
     start = await inbox.find_event(tx, start_event_id(run.id))
     event = inbox.new_event(EventKind.RETRY, data=start.data if start else None)

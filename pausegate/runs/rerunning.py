@@ -95,7 +95,7 @@ async def _history(tx: Transaction, run: Run, children: list[Run]) -> list[Answe
     answers = [Answer(decode_as(row.event, Event), row.created_at) for row in rows]
     # A child that its parent closed has given no answer, whatever it reported then.
     ended = [child for child in children if child.is_over and not (child.ending or {}).get("by_parent")]
-    reports = [Answer(report_of(child), child.completed_at or now()) for child in ended]
+    reports = [Answer(report_of(child, run), child.completed_at or now()) for child in ended]
     return [
         each for each in answers if each.event.target and not each.event.target.startswith("run_")
     ] + reports

@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from pausegate.interpreter.graph import NODE_TYPES
+from pausegate.interpreter.nodes import NODE_TYPES
 from pausegate.interpreter.values import decode, is_same
 from tests.rig.flows import approval, attempt, flow, loop, node, parallel, wait
 from tests.rig.processes import run_pausegate

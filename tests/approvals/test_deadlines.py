@@ -111,3 +111,15 @@ def test_a_deadline_does_not_approve_an_edit_that_nobody_has_had_time_to_see(sta
     assert datetime.fromisoformat(second["completed_at"]) - datetime.fromisoformat(
         second["created_at"]
     ) >= timedelta(seconds=2.5)
+
+
+def test_a_round_for_a_change_keeps_the_escalated_seats_and_does_not_escalate_again(stack):
+    escalation = {"timeoutHours": SOON, "action": "reassign", "escalateTo": "root"}
+    run = about_record(stack, approval(lockRecord=False, escalation=escalation))
+    eventually(lambda: run.request()["pending_approvers"] == ["root"])
+    run.edit(amount=1)
+    assert run.vote("root").status == 409
+
+    request = run.request_path()
+    assert run.vote("root").status == 200
+    assert trail_of(stack.api, request) == [("submit", "starter"), ("approve", "root")]

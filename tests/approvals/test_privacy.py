@@ -7,7 +7,7 @@ import httpx
 
 from pausegate.approvals.attachments import MAX_BYTES
 from tests.rig.approving import about_record, gated, trail_of
-from tests.rig.flows import approval, assign, post
+from tests.rig.flows import approval, assign, flow, loop, post, subflow
 
 FILE = b"%PDF\x00\xff<script>" * 200_000
 
@@ -88,3 +88,19 @@ def test_the_link_in_a_notice_opens_a_page_and_gives_no_right(api):
         == "19.99"
     )
     assert api.inbox("starter", request["id"]) == ["approval.approved"]
+
+
+def test_a_hidden_field_stays_hidden_as_a_loops_item_a_childs_input_and_in_a_url(stack, receiver):
+    child = stack.api.publish(flow(approval(hideFields=["salary"]), inputs=["pay"]))
+    each = loop("each", "{record.salaries}", approval(hideFields=["salaries"]))
+    steps = (
+        subflow("sub", child, input={"pay": "{record.salary}"}),
+        each,
+        post("pay", receiver.url + "/{record.salary}"),
+    )
+    run = about_record(stack, *steps, fields={"salary": "SECRET", "salaries": ["PRIVATE"]})
+
+    for secret in ("SECRET", "PRIVATE"):
+        assert secret not in str([run.request("clerk"), run.read()])
+        run.vote()
+    assert "SECRET" not in str(run.reaches("completed")) and receiver.calls[0].path == "/SECRET"

@@ -11,7 +11,8 @@ import pytest
 
 from tests.rig.approving import gated
 
-RACES = 200
+# On SQLite writers take turns, so few show as much as many.
+RACES = {"postgres": 200, "sqlite": 40}
 AT_ONCE = 8
 TRAILS = {"approve": "yes;", "reject": "no;", "expire": "late;"}
 
@@ -85,13 +86,13 @@ def vote_against_deadline(racer):
 
 
 @pytest.mark.parametrize("race", [approve_against_reject, vote_against_cancel, vote_against_deadline])
-def test_a_race_has_one_outcome(api, race):
+def test_a_race_has_one_outcome(api, race, pytestconfig):
     racer = Racer(
         api,
         gated("position:finance", **({"expiresAfter": "PT0.8S"} if race is vote_against_deadline else {})),
     )
 
     with racer.client, ThreadPoolExecutor(AT_ONCE) as pool:
-        winners = Counter(pool.map(lambda _: race(racer), range(RACES)))
+        winners = Counter(pool.map(lambda _: race(racer), range(RACES[pytestconfig.getoption("--database")])))
 
     assert len(winners) == 2, f"one side always won, so nothing raced: {winners}"

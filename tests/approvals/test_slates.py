@@ -189,3 +189,20 @@ def test_an_approver_field_that_holds_no_ids_fails_the_node(stack):
 
     stack.api.add(name, who={"id": "clerk"})
     assert "ids in text" in eventually(lambda: stack.api.runs(run.flow, status="failed"))[0]["error"]
+
+
+def test_a_seat_that_a_parallel_stage_has_barred_does_not_hold_up_the_request(api):
+    second = approval("second", "position:finance", behavior="unanimous", distinctFrom=["first"])
+    run = api.start(flow(parallel("both", [approval("first")], [second])))
+    [first] = [pause for pause in run.reaches("paused")["waitingFor"] if pause["nodeId"] == "first"]
+
+    api.post("clerk", f"/approvals/requests/{first['requestId']}/approve")
+
+    assert run.vote("controller").body["finalized"] is True
+
+
+def test_an_admin_who_submitted_may_fill_a_vacancy_but_not_replace_the_approvers(api):
+    held, vacant = (api.start(gated(f"position:{name}"), user="root") for name in ("finance", "legal"))
+
+    assert held.vote("root", "reassign", to="outsider", comment="A friend").refusal == BARRED
+    assert vacant.vote("root", "reassign", to="outsider", comment="Nobody else").status == 200

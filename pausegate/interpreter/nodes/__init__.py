@@ -26,7 +26,7 @@ from pausegate.interpreter.nodes.try_catch import TryCatch
 from pausegate.interpreter.nodes.update_record import UpdateRecord
 from pausegate.interpreter.nodes.wait import Wait
 
-__all__ = ["Approval", "Call", "Decision", "Map", "Start", "Subflow", "Wait"]
+__all__ = ["NODE_TYPES", "Approval", "Call", "Decision", "Map", "Start", "Subflow", "Wait"]
 
 for _kind in (
     *(Start, End, Assignment, Decision, Loop, Parallel, TryCatch, Subflow, Map),

@@ -1,12 +1,15 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
+import msgspec
+
 from pausegate.interpreter.failures import Refusal
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
 from pausegate.interpreter.messages import Ask, Event, PauseKind
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.schema import Fault, suggest
 from pausegate.interpreter.snapshots import take_snapshot
+from pausegate.interpreter.state import Bound
 from pausegate.interpreter.visit import Visit
 
 # The labels that each decision looks for, in order. Only an approval follows an unlabelled edge.
@@ -36,7 +39,7 @@ class Approval(Node):
         detail = snapshot.shown | {"region": run.region(visit.at.region).path}
         visit.pause(PauseKind.APPROVAL, detail=detail, about=snapshot.fingerprint)
         visit.put_under_review()
-        visit.memory["bound"] = snapshot.bound
+        visit.memory["bound"] = msgspec.to_builtins(snapshot.bound)
 
     def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
         decision, progress = event.data["decision"], visit.run.progress
@@ -44,7 +47,7 @@ class Approval(Node):
         if decision == "approve":
             visit.run.approve(progress.under_review[visit.at.id])
             for node_id, request in visit.memory["bound"].items():
-                progress.bound.setdefault(node_id, {})[self.id] = request
+                progress.bound.setdefault(node_id, {})[self.id] = Bound(**request)
         elif not edges:
             raise Refusal(f"{_SAID.get(decision, 'Rejected')} at '{self.label}'")
         if decision == "revise":

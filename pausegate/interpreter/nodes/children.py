@@ -21,7 +21,13 @@ class ChildConfig(Strict):
         if not (name := visit.text(self.flow_name)):
             raise GuardFailure("flowName is empty once filled")
         if subject is None and "$record" in run.variables:
-            subject = Subject(run.variables["$record"], origin.object_name, origin.edits, origin.revision)
+            subject = Subject(
+                run.variables["$record"],
+                origin.object_name,
+                origin.edits,
+                origin.revision,
+                run.progress.written,
+            )
         params, is_approved = visit.object("input", self.input), run.progress.approved is not None
         child_id = f"run_{visit.digest(None if index is None else identity_of(visit, index))}"
         visit.ask(child := StartChild(child_id, visit.node.id, name, params, subject, index, is_approved))
@@ -30,6 +36,7 @@ class ChildConfig(Strict):
 
 def output_of(visit: Visit, event: Event) -> Json:
     if event.data.get("wasApproved"):
+        visit.run.follow_writes({}, is_approved=True)
         visit.run.approve(visit.run.progress.under_review[visit.at.id])
     if event.data.get("wasAnswered"):
         visit.memory["wasAnswered"] = True

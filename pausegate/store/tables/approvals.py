@@ -44,6 +44,7 @@ approval_requests = Table(
     Index("pausegate_approval_requests_rounds", "run_id", "node_id", "region", "round"),
     Index("pausegate_approval_requests_by_record", "record_id", "object_name", "status"),
     Index(None, "object_name", "created_at"),
+    Index("pausegate_approval_requests_edited", "root_id", **where("record_revision > 0")),
     Index(None, "created_at"),
     Index(None, "status", "created_at"),
     Index(None, "submitter_id", "created_at"),

@@ -94,6 +94,14 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(
+        "pausegate_approval_requests_edited",
+        "pausegate_approval_requests",
+        ["root_id"],
+        unique=False,
+        postgresql_where=sa.text("record_revision > 0"),
+        sqlite_where=sa.text("record_revision > 0"),
+    )
+    op.create_index(
         "pausegate_approval_requests_one_pending",
         "pausegate_approval_requests",
         ["pause_id"],
