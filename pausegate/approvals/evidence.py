@@ -12,8 +12,8 @@ from pausegate.audit.signing import Signer
 from pausegate.directory.tokens import Caller
 from pausegate.dispatch.reading import evidence_of_dispatches
 from pausegate.flows.catalog import definition_of
+from pausegate.interpreter.hiding import without_fields
 from pausegate.interpreter.messages import Event
-from pausegate.interpreter.snapshots import without_fields
 from pausegate.interpreter.values import JsonObject, content_hash, decode, decode_as, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.run import Run, family_below, find_run, of_flow

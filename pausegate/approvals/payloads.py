@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from pausegate.interpreter.hiding import HIDDEN, without_fields
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
-from pausegate.interpreter.snapshots import HIDDEN, without_fields
 from pausegate.interpreter.values import JsonObject, is_same
 from pausegate.records.contract import STAMPS
 

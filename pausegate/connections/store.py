@@ -10,7 +10,7 @@ from pausegate.audit.log import note_change
 from pausegate.connections.definition import SECRET_KEYS, Connection
 from pausegate.connections.vault import seal, unseal
 from pausegate.errors import NotFound, ValidationFailed
-from pausegate.interpreter.snapshots import HIDDEN
+from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.values import JsonObject
 from pausegate.settings import Settings
 from pausegate.store.database import upsert

@@ -1,5 +1,7 @@
 """Secrets at rest."""
 
+from base64 import b64decode, urlsafe_b64encode
+
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 
 from pausegate.errors import NoEncryptionKey
@@ -12,7 +14,7 @@ def _cipher(settings: Settings) -> MultiFernet:
         raise NoEncryptionKey(
             "Secrets are stored encrypted: set PAUSEGATE_ENCRYPTION_KEYS to `openssl rand -base64 32`"
         )
-    return MultiFernet([Fernet(key) for key in settings.encryption_keys])
+    return MultiFernet([Fernet(urlsafe_b64encode(b64decode(key))) for key in settings.encryption_keys])
 
 
 def seal(settings: Settings, secrets: JsonObject) -> str:

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.dispatch.ledger import DispatchStatus, columns
 from pausegate.errors import NotFound, ValidationFailed
-from pausegate.interpreter.snapshots import HIDDEN
+from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.values import JsonObject, content_hash, timestamp
 from pausegate.store.tables import dispatches, runs
 from pausegate.views import Timestamp, View

@@ -14,8 +14,8 @@ import httpx
 
 from pausegate.dispatch.network import GuardedTransport, Network
 from pausegate.interpreter import values
+from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.messages import HttpRequest
-from pausegate.interpreter.snapshots import HIDDEN
 from pausegate.interpreter.values import Json, JsonObject
 
 MAX_RESPONSE_BYTES = 4 * 1024 * 1024

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.audit.log import note_change
 from pausegate.errors import FlowNotFound, ValidationFailed
 from pausegate.interpreter.flow import Flow, load_flow
-from pausegate.interpreter.snapshots import HIDDEN
+from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
 from pausegate.interpreter.values import Json, JsonObject, content_hash, encode
 from pausegate.store.database import insert

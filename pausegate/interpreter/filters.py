@@ -4,6 +4,9 @@ import re
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Annotated
+
+from pydantic import AfterValidator, ValidationInfo
 
 from pausegate.interpreter.date_placeholders import date_named
 from pausegate.interpreter.expressions import (
@@ -29,10 +32,20 @@ from pausegate.interpreter.filter_syntax import (
     has_operators,
     syntax_faults,
 )
-from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.schema import AUTHORING, Fault, reject
 from pausegate.interpreter.values import Json, JsonObject, Path, dotted
 
 CURRENT_USER = "current_user_id"
+MAX_READ = 50_000
+
+
+def _checked_filter(template: Json, info: ValidationInfo) -> Json:
+    if info.context is AUTHORING and (faults := list(filter_faults(template))):
+        reject(faults)
+    return template
+
+
+Filter = Annotated[Json, AfterValidator(_checked_filter)]
 
 
 def filter_faults(template: Json) -> Iterator[Fault]:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from pausegate.interpreter.nodes.records import MAX_READ, Filter
+from pausegate.interpreter.filters import MAX_READ, Filter
 from pausegate.interpreter.schema import AUTHORING, EPOCH, Fault, Milliseconds, Name, Strict, reject, suggest
 from pausegate.interpreter.values import JsonObject
 

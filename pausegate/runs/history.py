@@ -12,9 +12,9 @@ from pausegate.directory.tokens import Caller
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
+from pausegate.interpreter.hiding import without_fields
 from pausegate.interpreter.messages import ALARMS
 from pausegate.interpreter.schema import Fault
-from pausegate.interpreter.snapshots import without_fields
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.inbox import RowStatus

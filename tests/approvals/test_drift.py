@@ -216,7 +216,7 @@ def stamping_flow(stack, name, field):
         "update_record",
         objectName=name,
         filter={"id": "{record.id}"},
-        fields={field: "{previous.amount + 1}" if field == "amount" else "{NOW()}"},
+        fields={field: 6900 if field == "amount" else "{NOW()}"},
     )
     start = on_record(
         name,
@@ -250,7 +250,7 @@ def test_another_flows_write_is_a_change_where_the_payment_reads_that_field(stac
     eventually(lambda: stack.api.runs(stamper, status="completed"))
 
     assert run.vote().refusal == CHANGED
-    asks(run, "gate", 4201)
+    asks(run, "gate", 6900)
 
 
 def test_finance_and_legal_approve_one_record_in_parallel_and_both_see_an_edit(stack, receiver, pay):

@@ -230,10 +230,8 @@ def test_the_status_field_says_approved_only_when_no_branch_has_said_no(stack):
     )
 
     for pause in sorted(run.reaches("paused")["waitingFor"], key=lambda pause: pause["nodeId"], reverse=True):
-        stack.api.post(
-            "clerk",
-            f"/approvals/requests/{pause['requestId']}/{'reject' if pause['nodeId'] == 'legal' else 'approve'}",
-        )
+        verb = "reject" if pause["nodeId"] == "legal" else "approve"
+        stack.api.post("clerk", f"/approvals/requests/{pause['requestId']}/{verb}")
 
     assert run.reaches("completed") and run.record()["state"] == "rejected"
 

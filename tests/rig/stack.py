@@ -41,7 +41,7 @@ class Stack:
             # Generous, so that a slow machine does not turn a 200 into a 202.
             "PAUSEGATE_ANSWER_SECONDS": 60,
             "PAUSEGATE_SIGNING_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
-            "PAUSEGATE_ENCRYPTION_KEYS": base64.b64encode(secrets.token_bytes(32)).decode(),
+            "PAUSEGATE_ENCRYPTION_KEYS": base64.b64encode(b"\xfb\xff" + secrets.token_bytes(30)).decode(),
             "TEMPORAL_ADDRESS": temporal.address,
             **settings,
         }

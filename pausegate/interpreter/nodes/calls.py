@@ -22,8 +22,8 @@ from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.graph import Node
 from pausegate.interpreter.idempotency import KEY_HEADER, KEY_VARIABLE, Idempotency, is_settable
 from pausegate.interpreter.messages import READS, Dispatch, HttpRequest
+from pausegate.interpreter.nodes.snapshots import unapproved_request
 from pausegate.interpreter.schema import Fault, Name, Strict, Template, TextTemplate
-from pausegate.interpreter.snapshots import unapproved_request
 from pausegate.interpreter.values import Json, JsonObject, encode
 from pausegate.interpreter.visit import Visit
 

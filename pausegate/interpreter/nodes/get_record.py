@@ -2,9 +2,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from pausegate.interpreter.filters import MAX_READ
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.messages import Ask, Event, RecordCall
-from pausegate.interpreter.nodes.records import MAX_READ, FilteredConfig
+from pausegate.interpreter.nodes.records import FilteredConfig
 from pausegate.interpreter.schema import Name, VariableName
 from pausegate.interpreter.visit import Visit
 

@@ -1,27 +1,12 @@
 """What the four record nodes share."""
 
-from typing import Annotated
-
-from pydantic import AfterValidator, ValidationInfo
-
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
-from pausegate.interpreter.filters import fill_filter, filter_faults, matches_everything, only_id
+from pausegate.interpreter.filters import Filter, fill_filter, matches_everything, only_id
 from pausegate.interpreter.graph import Done
 from pausegate.interpreter.messages import Event
-from pausegate.interpreter.schema import AUTHORING, Strict, TextTemplate, reject
-from pausegate.interpreter.values import Json, JsonObject
+from pausegate.interpreter.schema import Strict, TextTemplate
+from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
-
-MAX_READ = 50_000
-
-
-def _checked_filter(template: Json, info: ValidationInfo) -> Json:
-    if info.context is AUTHORING and (faults := list(filter_faults(template))):
-        reject(faults)
-    return template
-
-
-Filter = Annotated[Json, AfterValidator(_checked_filter)]
 
 
 class RecordConfig(Strict):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pausegate.interpreter.dependence import is_named
 from pausegate.interpreter.expressions import ExpressionError, Scope, is_envelope, render, render_url
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.idempotency import KEY_VARIABLE
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.nodes.loop import Loop
@@ -16,8 +17,6 @@ from pausegate.interpreter.visit import Visit
 
 if TYPE_CHECKING:
     from pausegate.interpreter.draft import Draft
-
-HIDDEN = "[hidden]"
 
 
 @dataclass(frozen=True)
@@ -69,17 +68,6 @@ def unapproved_request(visit: Visit) -> JsonObject | None:
                 raise NodeFailure(f"the request is not the one that was approved at '{gate}'")
             return {_place(visit, node_id): request}
     return None
-
-
-def without_fields(value: Json, names: Collection[str]) -> Json:
-    """At any depth, and also as the last part of a dotted name."""
-    if names and isinstance(value, dict):
-        return {
-            key: without_fields(value[key], names)
-            for key in value
-            if key not in names and key.rpartition(".")[2] not in names
-        }
-    return [without_fields(item, names) for item in value] if names and isinstance(value, list) else value
 
 
 def _place(visit: Visit, node_id: str) -> str:
