@@ -1,4 +1,4 @@
-"""Installs PostgreSQL and Docker Compose from conda-forge into the given folder."""
+"""Installs PostgreSQL, Docker Compose and Node.js from conda-forge into the given folder."""
 
 import asyncio
 import sys
@@ -8,7 +8,7 @@ import rattler
 
 
 async def main(prefix: Path) -> None:
-    specs = ["postgresql 17.*", "docker-compose"]
+    specs = ["postgresql 17.*", "docker-compose", "nodejs 22.*"]
     records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)
 

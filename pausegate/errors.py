@@ -72,6 +72,10 @@ class RecordNotFound(NotFound):
     reason = "RECORD_NOT_FOUND"
 
 
+class LivesElsewhere(PausegateError):
+    reason = "LIVES_ELSEWHERE"
+
+
 class InvalidFilter(PausegateError):
     reason = "INVALID_FILTER"
 
@@ -162,6 +166,10 @@ class ResumeFailed(PausegateError):
 
 class StoreUnavailable(PausegateError):
     reason = "STORE_UNAVAILABLE"
+
+
+class SourceUnavailable(StoreUnavailable):
+    reason = "SOURCE_UNAVAILABLE"
 
 
 class InternalError(PausegateError):

@@ -13,16 +13,22 @@ from pydantic import (
     Field,
     IPvAnyNetwork,
     UrlConstraints,
+    ValidationError,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from pausegate.interpreter.schema import Fault, reject
+from pausegate.errors import SetupError
+from pausegate.interpreter.schema import Fault, fault_of, reject
 
 MAIL_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 WITHOUT_TLS = "tls=off"
 MIN_SECRET_BYTES = 24
-SET_TOGETHER = (("smtp_url", "mail_from"), ("notify_webhook_url", "notify_webhook_secret"))
+SET_TOGETHER = (
+    ("lifecycle_webhook_url", "lifecycle_webhook_secret"),
+    ("smtp_url", "mail_from"),
+    ("notify_webhook_url", "notify_webhook_secret"),
+)
 
 
 def _comma_separated(value: Any) -> Any:
@@ -85,7 +91,13 @@ class Settings(BaseSettings):
 
     database_url: str = Field(repr=False)
     database_connections: Annotated[int, Field(ge=2)] = 10
+    database_schema: Annotated[
+        Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_]{0,62}$")] | None, EmptyIsUnset
+    ] = None
     task_queue: str = "pausegate"
+    allowed_task_queues: Annotated[list[str], NoDecode, BeforeValidator(_comma_separated)] = []
+    workflow_key: str | None = None
+    search_attributes: bool = False
     answer_seconds: Seconds = 10
     signal_hold_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     sticky_queue_seconds: Seconds = 2
@@ -101,6 +113,8 @@ class Settings(BaseSettings):
     mail_from: Annotated[Mailbox | None, EmptyIsUnset] = None
     notify_webhook_url: Annotated[WebhookUrl | None, EmptyIsUnset] = Field(None, repr=False)
     notify_webhook_secret: Annotated[WebhookSecret | None, EmptyIsUnset] = Field(None, repr=False)
+    lifecycle_webhook_url: Annotated[WebhookUrl | None, EmptyIsUnset] = Field(None, repr=False)
+    lifecycle_webhook_secret: Annotated[WebhookSecret | None, EmptyIsUnset] = Field(None, repr=False)
 
     @model_validator(mode="after")
     def _nothing_half_set(self) -> Self:
@@ -113,3 +127,13 @@ class Settings(BaseSettings):
         if faults:
             reject(faults)
         return self
+
+
+def read_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        faults = map(fault_of, error.errors())
+        raise SetupError(
+            "; ".join(f"PAUSEGATE_{fault.path[0]}".upper() + f": {fault.message}" for fault in faults)
+        ) from None

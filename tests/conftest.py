@@ -1,3 +1,4 @@
+import shutil
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -86,3 +87,12 @@ def own_temporal(tmp_path):
 def receiver():
     with closing(Receiver()) as listening:
         yield listening
+
+
+@pytest.fixture
+def node():
+    """Gives the command that runs a script of tests/node."""
+    folder = Path(__file__).parent / "node"
+    if not (shutil.which("node") and (folder / "node_modules").is_dir()):
+        pytest.skip("needs Node, and `npm ci --prefix tests/node`")
+    return lambda script: ["node", folder / script]

@@ -14,8 +14,6 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from pausegate.approvals.opening import open_request
 from pausegate.dispatch.envelope import Envelope
 from pausegate.dispatch.outcomes import Later
-from pausegate.dispatch.scripts import Functions
-from pausegate.dispatch.sender import Sender
 from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event
 from pausegate.interpreter.values import decode_as
@@ -31,10 +29,8 @@ _EXPECTED = ApplicationErrorCategory.BENIGN
 
 
 class RunActivities:
-    def __init__(self, context: Context, functions: Functions) -> None:
+    def __init__(self, context: Context) -> None:
         self._context = context
-        self._functions = functions
-        self._sender = Sender(context.settings.allowed_networks)
         self._attempts: set[asyncio.Task[Event | Later | None]] = set()
 
     def all(self) -> list[Callable[..., Awaitable[Any]]]:
@@ -58,9 +54,7 @@ class RunActivities:
     @activity.defn(name=DISPATCH)
     async def dispatch(self, dispatch_id: str) -> RawValue:
         # A task of its own: if Temporal gives up on this attempt, its answer must still be recorded.
-        attempt = asyncio.create_task(
-            Envelope(self._context, self._sender, self._functions, _run_id(), dispatch_id).deliver()
-        )
+        attempt = asyncio.create_task(Envelope(self._context, _run_id(), dispatch_id).deliver())
         self._attempts.add(attempt)
         attempt.add_done_callback(self._attempts.discard)
         with _retried():

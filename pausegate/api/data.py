@@ -16,6 +16,7 @@ from pausegate.api.errors import DataFailure, documented
 from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, ExactJson
 from pausegate.approvals.deleting import delete_records
+from pausegate.dispatch.outside_records import read_outside
 from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.contract import MAX_OFFSET, Actor, Query, Sort
@@ -109,10 +110,13 @@ async def query_records(
 
 @router.get("/{record_id}", response_model=RecordReply, responses=_failures(errors.RecordNotFound))
 async def get_record(context: Services, caller: Calling, object_name: str, record_id: str) -> Response:
-    async with context.database.read() as sql:
-        found = await context.records.find(
-            sql, Actor(caller.id), object_name, Query({"id": record_id}, limit=1)
-        )
+    try:
+        async with context.database.read() as sql:
+            found = await context.records.find(
+                sql, Actor(caller.id), object_name, Query({"id": record_id}, limit=1)
+            )
+    except errors.LivesElsewhere:
+        found = list(filter(None, [await read_outside(context, object_name, record_id)]))
     if not found:
         raise _missing(object_name, record_id)
     return ExactJson(RecordReply(object=object_name, id=record_id, record=found[0]))

@@ -30,6 +30,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.RequestNotFound: (HTTPStatus.NOT_FOUND, None),
     errors.ObjectNotFound: (HTTPStatus.NOT_FOUND, None),
     errors.RecordNotFound: (HTTPStatus.NOT_FOUND, None),
+    errors.LivesElsewhere: (HTTPStatus.BAD_REQUEST, None),
     errors.InvalidFilter: (HTTPStatus.BAD_REQUEST, None),
     errors.DuplicateRecord: (HTTPStatus.CONFLICT, None),
     errors.RecordLocked: (HTTPStatus.CONFLICT, None),
@@ -52,6 +53,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.ResumeFailed: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
     errors.InternalError: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
     # An outage must not look like a missing run.
+    errors.SourceUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
     errors.StoreUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
 }
 HEADERS = {

@@ -1,6 +1,7 @@
 """What all routes but health, discovery and webhooks do first: check the token, and bound the body."""
 
 from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -15,6 +16,9 @@ from pausegate.interpreter.schema import Fault
 from pausegate.runs.context import Context
 
 MAX_BODY_BYTES = 1024 * 1024
+
+# The path under which a team's app has mounted this one.
+mounted_at: ContextVar[str] = ContextVar("mounted_at", default="")
 
 _bearer = HTTPBearer(auto_error=False, description="From `pausegate token create` or `pausegate key create`.")
 
@@ -37,6 +41,7 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
+            mounted_at.set(request.scope.get("root_path", ""))
             request.state.caller = await _identify(request)
             try:
                 values.check(dict(request.path_params) | dict(request.query_params))

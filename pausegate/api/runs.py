@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
-from pausegate.api.guard import Calling, Services, guarded_router
+from pausegate.api.guard import Calling, Services, guarded_router, mounted_at
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.dispatch.reading import DispatchView
 from pausegate.interpreter.resume import Resume
@@ -251,6 +251,11 @@ async def list_all_runs(context: Services, caller: Calling, query: Annotated[Run
     return success(await history.list_runs(context, caller, None, query.status, query.limit, query.cursor))
 
 
+@router.get("/_runs/{run_id}", response_model=Success[RunView], responses=_ONE_RUN)
+async def get_run_of_any_flow(context: Services, caller: Calling, run_id: str) -> Response:
+    return success(await history.get_run(context, caller, None, run_id))
+
+
 @router.get(
     "/{name}/runs",
     response_model=Success[RunPage],
@@ -269,7 +274,7 @@ async def get_run(context: Services, caller: Calling, name: str, run_id: str) ->
 
 
 def _result(rest: Rest) -> Response:
-    location = {"Location": f"{PREFIX}/automation/{rest.flow_name}/runs/{rest.run_id}"}
+    location = {"Location": f"{mounted_at.get()}{PREFIX}/automation/{rest.flow_name}/runs/{rest.run_id}"}
     match rest.status:
         case _ if rest.held_until:
             held = Result(success=True, status="held", run_id=rest.run_id, held_until=rest.held_until)

@@ -8,15 +8,17 @@ from sqlalchemy import select
 from pausegate.approvals.case import Case
 from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.approvals.handover import reseat
-from pausegate.approvals.reading import DENIED, REFUSED, view_of
+from pausegate.approvals.reading import DENIED, REFUSED, may_see, view_of
 from pausegate.approvals.requests import columns
 from pausegate.approvals.views import RequestView
 from pausegate.directory.tokens import Caller
+from pausegate.dispatch.outside_records import reread
 from pausegate.errors import DutiesConflict, InvalidState, PayloadChanged, ResumeTargetLost, VoteForbidden
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.answers import Ticket, next_rest
 from pausegate.runs.context import Context, now
 from pausegate.runs.rest import Rest
+from pausegate.runs.run import find_run
 
 # A verb raises these before it writes anything, or else means what it wrote to stand.
 _REFUSALS = (VoteForbidden, InvalidState, ResumeTargetLost, PayloadChanged)
@@ -35,6 +37,8 @@ class Acted:
 
 async def act(context: Context, caller: Caller, request_id: str, name: str, verb: Verb) -> Acted:
     refusal, view, extra = None, None, None
+    if name == "approve":
+        await _reread_record(context, caller, request_id)
     async with context.transaction() as tx:
         case = await Case.lock(tx, request_id)
         await meet_deadlines(case, now())
@@ -67,3 +71,14 @@ async def act(context: Context, caller: Caller, request_id: str, name: str, verb
     if refusal or view is None:
         raise refusal or AssertionError
     return Acted(view, extra or {}, rest)
+
+
+async def _reread_record(context: Context, caller: Caller, request_id: str) -> None:
+    async with context.database.read() as sql:
+        pending = select(columns.run_id).where(
+            columns.id == request_id, columns.status == "pending", columns.record_id.is_not(None)
+        )
+        run = await find_run(sql, run_id) if (run_id := await sql.scalar(pending)) else None
+        if not (run and run.outside_record and await may_see(sql, caller, request_id)):
+            return
+    await reread(context, [run.outside_record])

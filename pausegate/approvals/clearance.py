@@ -49,6 +49,12 @@ async def check_clearance(
     return None
 
 
+async def approved_elsewhere(tx: Transaction, run: Run) -> list[tuple[str, str]]:
+    """The approved records that have to be read from their own system before `check_clearance`."""
+    named = {(await tx.runs.get(run_id)).outside_record for run_id in lineage.run_ids(run.lineage)}
+    return [about for about in filter(None, named) if await _approvals_passed(tx, run, *about)]
+
+
 async def recheck_after_read(tx: Transaction, run: Run) -> None:
     """A read may have put an edit where a write can take it, even after the edit is undone."""
     if not ((about := run.stored_record) and (passed := await _approvals_passed(tx, run, *about))):

@@ -9,6 +9,7 @@ from pausegate.errors import PausegateError, ResumeTargetLost
 from pausegate.interpreter.messages import EventKind
 from pausegate.interpreter.values import Json
 from pausegate.runs import inbox, pauses
+from pausegate.runs.announcing import announce
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.inbox import Waiter
 from pausegate.runs.record_writes import RecordWriter
@@ -40,6 +41,14 @@ async def close(case: Case, status: Status) -> None:
     for seat in case.seats:
         seat.status = SeatStatus.UNUSED if seat.is_pending else seat.status
     await case.save_seats()
+    await announce(
+        case.tx,
+        "approval.decided",
+        case.run,
+        requestId=case.request.id,
+        nodeId=case.request.node_id,
+        status=status,
+    )
     if status != Status.APPROVED or not await _shares_its_field(case):
         try:
             await mirror_status(case)

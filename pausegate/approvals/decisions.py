@@ -7,6 +7,7 @@ from typing import Literal
 from pausegate.approvals.attachments import hashes_of
 from pausegate.approvals.case import Case
 from pausegate.approvals.closing import decide
+from pausegate.approvals.deleting import close_orphan
 from pausegate.approvals.drift import find_drift
 from pausegate.approvals.handover import reseat
 from pausegate.approvals.requests import Status
@@ -72,6 +73,7 @@ async def vote(case: Case, caller: Caller, ballot: Ballot) -> JsonObject:
 async def _require_unchanged(case: Case, caller: Caller) -> None:
     drift = await find_drift(case.tx, case.run)
     if drift and drift.live is None:
+        await close_orphan(case, None)
         raise InvalidState("The request's record has been deleted")
     if drift and drift.concerns(case.request):
         case.moved = await drift.take_in(caller.id, is_awaited=True)

@@ -19,6 +19,7 @@ from pausegate.interpreter.dependence import is_read
 from pausegate.interpreter.messages import Subject
 from pausegate.interpreter.values import Json, JsonObject, is_same
 from pausegate.records.contract import STAMPS, Actor
+from pausegate.records.sources import held_copy
 from pausegate.runs.context import Transaction
 from pausegate.runs.rerunning import current_trigger, run_anew
 from pausegate.runs.run import Run, flow_of
@@ -93,7 +94,8 @@ async def find_drift(tx: Transaction, run: Run, also_sent: Collection[str] = ())
         owner = parent
         sent |= (await flow_of(tx.sql, owner)).names_sent
 
-    trigger, live = await current_trigger(tx, owner), await tx.context.records.hold(tx.sql, *about)
+    hold = held_copy if run.outside_record else tx.context.records.hold
+    trigger, live = await current_trigger(tx, owner), await hold(tx.sql, *about)
     own, lookups = await writes_of(tx.sql, run.root_id, *about), await _lookups(tx, owner)
     assert trigger.subject is not None
     expected = {

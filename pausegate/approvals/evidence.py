@@ -39,23 +39,35 @@ async def _receipt(sql: AsyncConnection, run: Run) -> JsonObject:
         Run(**row)
         for row in (await sql.execute(select(runs).where(below).order_by(runs.c.started_at))).mappings()
     ]
-    members, hidden = {each.id for each in family}, {name for each in family for name in each.hidden_fields}
-    chain = await sql.execute(select(audit).filter_by(chain=run.root_id).order_by(audit.c.number))
-    rows = [as_json(row) for row in chain.mappings() if row["run_id"] in members]
-    by_request: dict[str | None, list[JsonObject]] = defaultdict(list)
-    for row in rows:
-        by_request[row["request_id"]].append(row)
-    requests = reversed(await find_requests(sql, columns.root_id == run.root_id))
+    hidden = {name for each in family for name in each.hidden_fields}
     return {
         "kind": "pausegate-receipt",
         "format": 1,
         "issuedAt": timestamp(now()),
         **await _run(sql, run, hidden),
         "children": [await _run(sql, child, hidden) for child in family if child.id != run.id],
-        "approvals": [_approval(each, by_request[each.id]) for each in requests if each.run_id in members],
+        "approvals": await approvals_of(sql, run),
         "dispatches": await evidence_of_dispatches(sql, below),
-        "audit": rows,
+        "audit": await _audit_rows(sql, run),
     }
+
+
+async def approvals_of(sql: AsyncConnection, run: Run) -> list[JsonObject]:
+    """Each round of the run and its children, oldest first."""
+    by_request: dict[str | None, list[JsonObject]] = defaultdict(list)
+    for row in await _audit_rows(sql, run):
+        by_request[row["request_id"]].append(row)
+    requests = await find_requests(
+        sql, columns.root_id == run.root_id, columns.run_id.in_(select(runs.c.id).where(family_below(run)))
+    )
+    return [_approval(request, by_request[request.id]) for request in reversed(requests)]
+
+
+async def _audit_rows(sql: AsyncConnection, run: Run) -> list[JsonObject]:
+    query = select(audit).where(
+        audit.c.chain == run.root_id, audit.c.run_id.in_(select(runs.c.id).where(family_below(run)))
+    )
+    return [as_json(row) for row in (await sql.execute(query.order_by(audit.c.number))).mappings()]
 
 
 async def _run(sql: AsyncConnection, run: Run, hidden: set[str]) -> JsonObject:
@@ -94,6 +106,7 @@ def _approval(request: Request, rows: list[JsonObject]) -> JsonObject:
         "openedAt": timestamp(request.created_at),
         "snapshot": request.payload,
         "snapshotHash": request.payload_hash,
+        "outputs": request.outputs,
         "votes": [
             {
                 "voter": row["actor_id"],

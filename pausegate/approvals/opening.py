@@ -11,6 +11,7 @@ from pausegate.approvals.seats import Seat, SeatStatus, pending_holders, seats_o
 from pausegate.approvals.slate import Slate
 from pausegate.approvals.telling import ask_newcomers, tell_submitter
 from pausegate.audit.log import append
+from pausegate.dispatch.outside_records import reread
 from pausegate.errors import PausegateError
 from pausegate.interpreter.expressions import Scope
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
@@ -19,17 +20,21 @@ from pausegate.interpreter.messages import EventKind, Subject
 from pausegate.interpreter.recall import place_of
 from pausegate.interpreter.values import JsonObject, content_hash
 from pausegate.runs import inbox, pauses
+from pausegate.runs.announcing import announce
 from pausegate.runs.context import Context, Transaction, now
 from pausegate.runs.lifecycle import settle
 from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.rerunning import current_trigger, first_trigger
-from pausegate.runs.run import Run, flow_of, new_id
+from pausegate.runs.run import Run, find_run, flow_of, new_id
 from pausegate.runs.stored_state import load_state
 from pausegate.store import tables
 
 
 async def open_request(context: Context, run_id: str, pause_id: str) -> bool:
     """A repeat does nothing. True if the workflow has a timer to start."""
+    async with context.database.read() as sql:
+        known = await find_run(sql, run_id)
+    await reread(context, filter(None, [known.outside_record if known else None]))
     async with context.transaction() as tx:
         run = await tx.runs.find(run_id)
         pause = await pauses.find_pause(tx.sql, pause_id) if run else None
@@ -103,6 +108,14 @@ async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, rev
         approvers=pending_holders(seats),
         started_by=run.started_by,
     )
+    await announce(
+        tx,
+        "approval.requested",
+        run,
+        requestId=request.id,
+        nodeId=request.node_id,
+        approvers=pending_holders(seats),
+    )
     if request.revisions > request.rules.max_revisions:
         await case.audit("reject", None, "It has changed more often than maxRevisions allows")
         await decide(case, Status.REJECTED, None, autoRejected=True)
@@ -141,7 +154,7 @@ def _first_round(flow: Flow, run: Run, pause: Pause, record: JsonObject, revisio
         ],
         object_name=object_name,
         record_id=record_id,
-        lock_record=rules.lock_record and record_id is not None,
+        lock_record=rules.lock_record and record_id is not None and not run.outside_record,
         watched=flow.names_watched(node),
         record_revision=revision,
         round=1,

@@ -105,6 +105,12 @@ async def list_actions(context: Context, caller: Caller, request_id: str) -> lis
     ]
 
 
+async def may_see(sql: AsyncConnection, caller: Caller, request_id: str) -> bool:
+    return bool(
+        await find_requests(sql, columns.id == request_id, await _visible_to(sql, caller, request_id))
+    )
+
+
 async def _require_visible(sql: AsyncConnection, caller: Caller, request_id: str) -> Request:
     return await require_request(sql, request_id, await _visible_to(sql, caller, request_id))
 

@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from pausegate.approvals.handover import reseat_all
 from pausegate.cli.documents import DocumentError, read_document
 from pausegate.cli.flow_files import located
@@ -17,25 +15,16 @@ from pausegate.connections.definition import Connections
 from pausegate.connections.store import save_connection
 from pausegate.directory.roster import Roster, apply_roster
 from pausegate.errors import SetupError, StoreUnavailable, ValidationFailed
-from pausegate.interpreter.schema import Strict, checked, fault_of
+from pausegate.interpreter.schema import Strict, checked
 from pausegate.records.declarations import Declarations
 from pausegate.runs.context import Context, open_context
-from pausegate.settings import Settings
+from pausegate.settings import read_settings
+from pausegate.setup import load_setup
 from pausegate.store import schema
 from pausegate.store.database import describe
 
 T = TypeVar("T")
 Model = TypeVar("Model", bound=Strict)
-
-
-def read_settings(**overrides: Any) -> Settings:
-    try:
-        return Settings(**overrides)
-    except ValidationError as error:
-        faults = map(fault_of, error.errors())
-        raise SetupError(
-            "; ".join(f"PAUSEGATE_{fault.path[0]}".upper() + f": {fault.message}" for fault in faults)
-        ) from None
 
 
 def read_directory(path: Path) -> Roster:
@@ -68,7 +57,7 @@ def _read_model(path: Path, model: type[Model]) -> Model:
 
 def upgrade_database() -> None:
     async def run() -> None:
-        async with open_context(read_settings()) as context:
+        async with open_context(read_settings(), setup=load_setup()) as context:
             with outage_explained():
                 await schema.upgrade(context.database)
 
@@ -82,7 +71,7 @@ def operator() -> str:
 
 def with_context(action: Callable[[Context], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with open_context(read_settings()) as context:
+        async with open_context(read_settings(), setup=load_setup()) as context:
             with outage_explained():
                 await schema.require_current(context.database)
                 return await action(replace(context, sends_events=False))

@@ -20,23 +20,22 @@ from pausegate.cli.administration import (
     read_connections,
     read_directory,
     read_objects,
-    read_settings,
     save_connections,
 )
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
 from pausegate.cli.flow_files import read_flow_folder
-from pausegate.cli.functions import load_functions
-from pausegate.cli.processes import alongside, run_until_stopped
+from pausegate.cli.processes import run_until_stopped
 from pausegate.connections.definition import Connections
 from pausegate.directory.roster import Roster, active_user_ids, apply_roster
 from pausegate.directory.tokens import authenticate, create_token
 from pausegate.errors import SetupError
 from pausegate.flows import catalog
 from pausegate.interpreter.flow import Flow
-from pausegate.notifications.outbox import deliver_notifications
 from pausegate.records.declarations import Declarations, apply_declarations
 from pausegate.runs.context import Context, open_context
-from pausegate.runs.relay import relay
+from pausegate.runs.relay import alongside, relay
+from pausegate.settings import read_settings
+from pausegate.setup import load_setup
 from pausegate.store import schema
 from pausegate.worker.process import work
 
@@ -54,9 +53,8 @@ def run_dev(
     connections_file: Path | None,
     database_url: str | None,
     ui_port: int | None,
-    functions_name: str | None,
 ) -> None:
-    functions = load_functions(functions_name)
+    setup = load_setup()
     flows = read_flow_folder(flows_dir, objects_file, directory_file, connections_file) if flows_dir else []
     declared = read_objects(objects_file) if objects_file else None
     connections = read_connections(connections_file) if connections_file else Connections(connections=[])
@@ -82,7 +80,7 @@ def run_dev(
     async def main(stop: asyncio.Event) -> None:
         async with (
             embedded_temporal(data_dir, ui_port=ui_port) as temporal,
-            open_context(settings, temporal, open_objects=True) as context,
+            open_context(settings, temporal, setup=setup, open_objects=True) as context,
         ):
             target.unlink(missing_ok=True)  # left by a process that was killed
             with outage_explained():
@@ -95,12 +93,18 @@ def run_dev(
                 _write_private(target, {"url": url, "temporal": temporal, "tokens": tokens})
                 typer.echo(f"Pausegate is ready at {url}. Tokens for {', '.join(tokens)} are in {target}.")
 
-            outbox = deliver_notifications(settings, context.database, context.directory)
-            async with alongside(relay(context), outbox, announce()):
-                await asyncio.gather(
-                    serve(context, listener, stop), work(context, temporal, functions, polling, stop)
-                )
+            async with alongside(relay(context), announce()):
+                await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
             target.unlink(missing_ok=True)
+
+    run_until_stopped(main)
+
+
+def run_temporal(data_dir: Path, port: int, ui_port: int | None) -> None:
+    async def main(stop: asyncio.Event) -> None:
+        async with embedded_temporal(data_dir, port=port, ui_port=ui_port) as address:
+            typer.echo(f"Temporal is ready at {address}.")
+            await stop.wait()
 
     run_until_stopped(main)
 

@@ -1,10 +1,12 @@
 """The commands for dispatches, connections and brakes."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from pausegate.cli.remote import AsJson, AsUser, calling, plain
 from pausegate.cli.reporting import reported
 
 dispatch, connection, brake = (
@@ -16,7 +18,6 @@ dispatch, connection, brake = (
     )
 )
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Reason = Annotated[str, typer.Option(help="Goes into the audit log.")]
 Target = Annotated[str, typer.Argument(help="all, flow:<name> or connection:<name>")]
 
@@ -40,31 +41,30 @@ def list_dispatches(
     duplicates: Annotated[
         bool, typer.Option("--possible-duplicates", help="Those to reconcile instead.")
     ] = False,
-    limit: Annotated[int, typer.Option(min=1, max=10_000)] = 100,
+    user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
     """List the dispatches that are parked or held, newest first."""
     from pausegate.cli.printing import print_rows
-    from pausegate.dispatch import reading
 
-    wanted = reading.DispatchFilter(() if duplicates else ("unknown", "held"), duplicates, limit=limit)
-    page = _read(reading.list_dispatches, wanted)
-    print_rows(
-        [view.as_json() for view in page.dispatches],
-        ["id", "flowName", "nodeId", "status", "problem"],
-        as_json,
-    )
-    if page.has_more:
-        typer.echo("There are more: raise --limit.", err=True)
+    with calling(user) as client:
+        read = partial(
+            client.dispatches, status=None if duplicates else "unknown,held", possible_duplicate=duplicates
+        )
+        found = (page := read()).items
+        while page.next_cursor:
+            found += (page := read(cursor=page.next_cursor)).items
+    print_rows(plain(found), ["id", "flowName", "nodeId", "status", "problem"], as_json)
 
 
 @dispatch.command()
-def show(dispatch_id: str) -> None:
+def show(dispatch_id: str, user: AsUser = None) -> None:
     """Print a dispatch with its request and its attempts."""
     from pausegate.cli.printing import print_json
-    from pausegate.dispatch.reading import get_dispatch
 
-    print_json(_read(get_dispatch, dispatch_id).as_json())
+    with calling(user) as client:
+        found = client.dispatch(dispatch_id)
+    print_json(found)
 
 
 @dispatch.command()
@@ -73,18 +73,12 @@ def resolve(
     outcome: Literal["happened", "did_not_happen", "fail", "reconciled"],
     reason: Reason,
     downstream_id: Annotated[str | None, typer.Option("--id", help="What the receiver calls it.")] = None,
+    user: AsUser = None,
 ) -> None:
     """Say what became of a dispatch. did_not_happen sends it again, and fail fails its node."""
-    from pausegate.cli.administration import operator, with_context
-    from pausegate.dispatch import resolving
-
-    with reported():
-        view = with_context(
-            lambda context: resolving.resolve(
-                context, dispatch_id, outcome, reason, downstream_id, by=operator()
-            )
-        )
-    typer.echo(f"{view.id} is {view.status}.")
+    with calling(user) as client:
+        status = client.resolve(dispatch_id, outcome, reason, downstream_id).status
+    typer.echo(f"{dispatch_id} is {status}.")
 
 
 @connection.command()

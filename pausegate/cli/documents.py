@@ -180,7 +180,9 @@ def _expand_aliases(events: Iterator[_Event]) -> Iterator[_Event]:
     for event in events:
         if event.kind is yaml.AliasEvent:
             if event.anchor not in anchors:
-                raise DocumentError(event.line, f"*{event.anchor} names no anchor that ends before it")
+                raise DocumentError(
+                    event.line, "this alias names no anchor; put text that starts with * in quotes"
+                )
             first, *rest = seen[anchors[event.anchor]]
             copy = [replace(first, line=event.line), *rest]
             budget -= sum(_EVENT_COST + len(part.text) for part in copy)

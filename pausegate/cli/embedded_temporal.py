@@ -63,7 +63,9 @@ def server_command(binary: Path, data_dir: Path, port: int, *, ui_port: int | No
 
 
 @asynccontextmanager
-async def embedded_temporal(data_dir: Path, *, ui_port: int | None = None) -> AsyncIterator[str]:
+async def embedded_temporal(
+    data_dir: Path, *, port: int = 0, ui_port: int | None = None
+) -> AsyncIterator[str]:
     """Run a server on `data_dir`, and yield its address once the `default` namespace takes calls.
 
     The server stops with the context, or with this process however it ends. The next start on the folder
@@ -76,7 +78,9 @@ async def embedded_temporal(data_dir: Path, *, ui_port: int | None = None) -> As
             await _wait_for_previous_server(data_dir)
             if ui_port is not None and not _is_free(ui_port):
                 raise EmbeddedTemporalError(f"port {ui_port} is not free for the Temporal UI")
-            port = _choose_port(data_dir)
+            if port and not _is_free(port):
+                raise EmbeddedTemporalError(f"port {port} is not free for Temporal")
+            port = port or _choose_port(data_dir)
             with _whole_database_or_none(data_dir):
                 # Temporal puts the database's path into a URL unescaped, so it gets a relative one.
                 command = server_command(binary, Path(), port, ui_port=ui_port)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pausegate.cli import audit_commands, dispatch_commands
+from pausegate.cli import approval_commands, audit_commands, dispatch_commands, run_commands
 from pausegate.cli.reporting import reported
 
 app = typer.Typer(
@@ -23,6 +23,11 @@ app.add_typer(directory, name="directory", help="Manage users and their position
 app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
 app.add_typer(token, name="token", help="Manage users' bearer tokens.")
 app.add_typer(key, name="key", help="Manage keys for services.")
+app.add_typer(run_commands.flows, name="flows")
+app.add_typer(run_commands.runs, name="runs")
+app.command()(run_commands.resume)
+app.command()(run_commands.signal)
+app.add_typer(approval_commands.approvals, name="approvals")
 app.add_typer(dispatch_commands.dispatch, name="dispatch")
 app.add_typer(dispatch_commands.connection, name="connection")
 app.add_typer(dispatch_commands.brake, name="brake")
@@ -30,10 +35,6 @@ app.add_typer(audit_commands.audit, name="audit")
 app.command()(audit_commands.verify)
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
-Functions = Annotated[
-    str | None,
-    typer.Option(metavar="MODULE:NAME", help="A dict of the functions that script nodes may call."),
-]
 
 
 @app.command()
@@ -61,15 +62,27 @@ def dev(
     temporal_ui_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve Temporal's UI.")
     ] = None,
-    functions: Functions = None,
 ) -> None:
     """Run Temporal, a database, the API and a worker on this machine."""
     from pausegate.cli.dev import run_dev
 
     with reported():
-        run_dev(
-            data_dir, port, flows, directory, objects, connections, database_url, temporal_ui_port, functions
-        )
+        run_dev(data_dir, port, flows, directory, objects, connections, database_url, temporal_ui_port)
+
+
+@app.command()
+def temporal(
+    data_dir: Annotated[Path, typer.Option(file_okay=False, help="Where it keeps its state.")] = Path(
+        ".pausegate"
+    ),
+    port: Port = 7233,
+    ui_port: Annotated[int | None, typer.Option(min=1, max=65535, help="Serve its UI.")] = None,
+) -> None:
+    """Run only Temporal's development server, for an app that embeds Pausegate."""
+    from pausegate.cli.dev import run_temporal
+
+    with reported():
+        run_temporal(data_dir, port, ui_port)
 
 
 @app.command()
@@ -86,20 +99,22 @@ def worker(
     health_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Answer 200 on this loopback port while polling.")
     ] = None,
-    functions: Functions = None,
 ) -> None:
     """Run flows."""
     from pausegate.cli.processes import run_worker
 
     with reported():
-        run_worker(health_port, functions)
+        run_worker(health_port)
 
 
 @app.command()
 def validate(files: Annotated[list[Path], typer.Argument(help="Flows in JSON or YAML.")]) -> None:
     """Report every fault in flow files. Exits 1 if there is any."""
     from pausegate.cli.flow_files import read_flow
+    from pausegate.setup import load_setup
 
+    with reported():
+        load_setup()
     results = [read_flow(path) for path in files]
     for path, (_, faults) in zip(files, results, strict=True):
         typer.echo("\n".join(faults) or f"{path}: ok")
@@ -112,7 +127,10 @@ def schema() -> None:
     import json
 
     from pausegate.interpreter.flow import Flow
+    from pausegate.setup import load_setup
 
+    with reported():
+        load_setup()
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     typer.echo(json.dumps(dialect | Flow.model_json_schema(), indent=2))
 

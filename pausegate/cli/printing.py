@@ -7,6 +7,7 @@ import typer
 from rich.console import Console
 from rich.table import Column, Table
 
+from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.values import Json, JsonObject, encode
 
 
@@ -22,10 +23,14 @@ def print_rows(rows: Sequence[JsonObject], keys: Sequence[str], as_json: bool) -
         *(Column(key, no_wrap=key == keys[0], overflow="fold") for key in keys), box=None, pad_edge=False
     )
     for row in rows:
-        table.add_row(*(_printable(str(row.get(key, ""))) for key in keys))
+        table.add_row(*(printable(_cell(row.get(key))) for key in keys))
     return Console(markup=False, highlight=False).print(table if rows else "There are none.")
 
 
-def _printable(text: str) -> str:
-    """A receiver's words must not steer the terminal."""
+def _cell(value: Json) -> str:
+    return ", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
+def printable(text: str) -> str:
+    """Other people's words must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)

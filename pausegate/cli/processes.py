@@ -3,16 +3,13 @@
 import asyncio
 import logging
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 
-from pausegate.cli.administration import read_settings
-from pausegate.errors import StoreUnavailable
-from pausegate.notifications.outbox import deliver_notifications
-from pausegate.runs.context import Context, open_context
-from pausegate.runs.relay import relay
-from pausegate.store import schema
+from pausegate.runs.context import Context, open_context, require_ready
+from pausegate.runs.relay import alongside, relay
+from pausegate.settings import read_settings
+from pausegate.setup import load_setup
 
 logger = logging.getLogger("pausegate")
 
@@ -29,16 +26,6 @@ def run_until_stopped(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
     asyncio.run(run())
 
 
-@asynccontextmanager
-async def alongside(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Run chores for as long as the block. If one fails, so does the block."""
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(chore) for chore in chores]
-        yield
-        for task in tasks:
-            task.cancel()
-
-
 def run_api(host: str, port: int) -> None:
     from pausegate.api.server import listen, serve
 
@@ -52,27 +39,22 @@ def run_api(host: str, port: int) -> None:
     run_until_stopped(main)
 
 
-def run_worker(health_port: int | None, functions_name: str | None) -> None:
-    from pausegate.cli.functions import load_functions
+def run_worker(health_port: int | None) -> None:
     from pausegate.worker.health import serve_health
     from pausegate.worker.process import work
-
-    functions = load_functions(functions_name)
 
     async def main(stop: asyncio.Event) -> None:
         polling = asyncio.Event()
         async with _production() as context:
             health = [serve_health(health_port, polling)] if health_port else []
-            outbox = deliver_notifications(context.settings, context.database, context.directory)
-            async with alongside(relay(context), outbox, *health):
-                await work(context, None, functions, polling, stop)
+            async with alongside(relay(context), *health):
+                await work(context, None, polling, stop)
 
     run_until_stopped(main)
 
 
 @asynccontextmanager
 async def _production() -> AsyncIterator[Context]:
-    async with open_context(read_settings()) as context:
-        with suppress(StoreUnavailable):  # an outage passes, and the process has to be there when it does
-            await schema.require_current(context.database)
+    async with open_context(read_settings(), setup=load_setup()) as context:
+        await require_ready(context)
         yield context

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from pausegate.interpreter.dependence import Dependence
 from pausegate.interpreter.idempotency import KEY_VARIABLE, DottedPath, HeaderName, Idempotency
-from pausegate.interpreter.schema import Duration, Fault, Number, Strict, reject
+from pausegate.interpreter.schema import Duration, Fault, Number, Strict, reject, reject_unless_keys
 
 # Else whoever may edit a connection could send any of a worker's settings to themselves.
 ENVIRONMENT_PREFIX = "PAUSEGATE_SECRET_"
@@ -66,13 +66,7 @@ class Auth(Strict):
 
     @model_validator(mode="after")
     def _keys_fit_type(self) -> Self:
-        needed, optional = _KEYS[self.type]
-        written = {key for key, value in self.as_json().items() if value is not None} - {"type"}
-        faults = [Fault((key,), "is required", "required") for key in sorted(needed - written)]
-        if faults := faults + [
-            Fault((key,), f"the type '{self.type}' has none") for key in sorted(written - needed - optional)
-        ]:
-            reject(faults)
+        reject_unless_keys(self, self.type, *_KEYS[self.type])
         return self
 
 

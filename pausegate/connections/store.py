@@ -97,7 +97,11 @@ async def delete_connection(sql: AsyncConnection, name: str, *, by: str) -> None
 
 def _parties(definition: JsonObject) -> list[str | None]:
     auth = definition.get("auth") or {}
-    return [definition.get("baseUrl"), auth.get("tokenUrl"), auth.get("clientId")]
+    return [
+        "/".join(definition.get("baseUrl", "").split("/")[:3]),
+        auth.get("tokenUrl"),
+        auth.get("clientId"),
+    ]
 
 
 async def _release_held(sql: AsyncConnection, name: str) -> None:

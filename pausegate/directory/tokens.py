@@ -5,8 +5,9 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import Row, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
@@ -51,15 +52,26 @@ async def authenticate(connection: AsyncConnection, token: str) -> Caller | None
     query = select(tokens, users).outerjoin(users, users.c.id == tokens.c.owner)
     row = (await connection.execute(query.where(tokens.c.sha256 == _hash(token)))).first()
     if row and row.flows is not None:
-        return Caller(
-            row.owner,
-            row.owner,
-            granted_flows=frozenset(row.flows),
-            may_submit_for_users=row.may_submit_for_users,
-        )
+        return _service(row)
     if row and row.active:
         return Caller(row.id, row.name, row.email, "admin" in row.roles)
     return None
+
+
+async def find_key(connection: AsyncConnection, name: str) -> Caller | None:
+    """The service of that name, with the grants of its newest key."""
+    query = select(tokens).filter_by(owner=KEY_PREFIX + name).order_by(tokens.c.created_at.desc()).limit(1)
+    row = (await connection.execute(query)).first()
+    return None if row is None else _service(row)
+
+
+def _service(row: Row[Any]) -> Caller:
+    return Caller(
+        row.owner,
+        row.owner,
+        granted_flows=frozenset(row.flows),
+        may_submit_for_users=row.may_submit_for_users,
+    )
 
 
 async def create_token(connection: AsyncConnection, user_id: str, *, by: str) -> str:

@@ -9,54 +9,46 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from pausegate.approvals.clearance import check_clearance
-from pausegate.connections.store import Stored, find_connection
+from pausegate.approvals.clearance import approved_elsewhere, check_clearance
+from pausegate.connections.store import find_connection
 from pausegate.dispatch.brakes import braking
+from pausegate.dispatch.callees import execution_id, require_allowed
 from pausegate.dispatch.credentials import CredentialsProblem, access_for
 from pausegate.dispatch.ledger import DispatchRow, DispatchStatus, as_asked
 from pausegate.dispatch.limits import spend
 from pausegate.dispatch.outcomes import Entry, Later
-from pausegate.dispatch.plans import Plan, is_same_origin, make_plan
+from pausegate.dispatch.plans import Plan, account_of, is_same_origin, make_plan
 from pausegate.dispatch.sender import Access
+from pausegate.dispatch.steps import Attend, Look, Renew, Reread, Send, Work
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.failures import NodeFailure
-from pausegate.interpreter.messages import Dispatch, Event, ScriptCall
+from pausegate.interpreter.messages import Dispatch, Event, HttpRequest, RecordRead, ScriptCall, TemporalCall
 from pausegate.runs.context import now
 
 REPEATABLE = ("PUT", "DELETE")
 # Of a request in doubt that no window covers, and of a read or script whose worker keeps dying.
 MAX_ATTEMPTS = 4
 MAX_LOOKUPS = 8
+MAX_FAILURES = 10
 
 
-@dataclass(frozen=True)
-class Send:
-    number: int
-    request: Plan | ScriptCall
-    deadline: datetime
-    access: Access
-    stored: Stored | None = None
+# Long after its claim, an attempt that Temporal does not know may be one that it has forgotten.
+START_WITHIN = timedelta(minutes=30)
+
+Step = Work | Later | Event | None
 
 
-@dataclass(frozen=True)
-class Look:
-    after_attempt: int
-    started_at: datetime
-    plan: Plan
-    access: Access
-    stored: Stored | None
+@dataclass
+class Notes:
+    """What this worker has learnt since it took the dispatch."""
+
+    # Credentials that the receiver has turned down.
+    refused: Access | None = None
+    # Whether the step just before was to read the records that live elsewhere.
+    has_reread: bool = False
 
 
-@dataclass(frozen=True)
-class Renew:
-    stored: Stored
-
-
-Step = Send | Look | Renew | Later | Event | None
-
-
-async def next_step(entry: Entry, refused: Access | None) -> Step:
-    """`refused` are credentials that the receiver has just turned down."""
+async def next_step(entry: Entry, notes: Notes) -> Step:
     row = entry.row
     if row.status == DispatchStatus.SENDING:
         problem = "the worker stopped before it recorded an answer"
@@ -75,7 +67,7 @@ async def next_step(entry: Entry, refused: Access | None) -> Step:
     if row.not_before and row.not_before > now():
         return await entry.wait(row.not_before)
     try:
-        return await _prepare(entry, refused)
+        return await _prepare(entry, notes)
     except CredentialsProblem as problem:
         return await hold_for_credentials(entry, problem)
     except NodeFailure as failure:
@@ -87,17 +79,58 @@ async def hold_for_credentials(entry: Entry, problem: CredentialsProblem) -> Lat
     return await entry.wait(until, f"The connection '{entry.row.connection}' cannot sign in: {problem}")
 
 
-async def _prepare(entry: Entry, refused: Access | None) -> Step:
+async def _prepare(entry: Entry, notes: Notes) -> Step:
+    match entry.row.request:
+        case ScriptCall() | RecordRead() as request:
+            return Send(entry.row.attempts + 1, request, await _claim(entry, None))
+        case TemporalCall() as call:
+            return await _prepare_callee(entry, call, notes)
+        case request:
+            return await _prepare_request(entry, request, notes)
+
+
+async def _obstacle(entry: Entry, notes: Notes) -> tuple[Step] | None:
+    """What to do in place of a write that may not start now."""
+    tx, run, row = entry.tx, entry.run, entry.row
+    if brake := await braking(tx, run, row.connection):
+        return (await entry.wait(None, brake),)
+    if row.in_doubt:
+        return None
+    if not notes.has_reread and (records := await approved_elsewhere(tx, run)):
+        return (Reread(records),)
+    if stop := await check_clearance(tx, run, row.node_id, row.unapproved):
+        return (await entry.fail(stop.failure.message, stop.failure.kind) if stop.failure else None,)
+    return None
+
+
+async def _prepare_callee(entry: Entry, call: TemporalCall, notes: Notes) -> Step:
+    row = entry.row
+    if row.is_with_callee:
+        may_start = not row.is_withdrawn and now() < (row.attempted_at or now()) + START_WITHIN
+        return Attend(row.attempts, call, execution_id(row.key, row.attempts), may_start)
+    if row.in_doubt and not (call.is_idempotent and row.recent_attempts < MAX_FAILURES):
+        await entry.park()
+        return None
+    require_allowed(entry.tx.context.settings, call)
+    if obstacle := await _obstacle(entry, notes):
+        return obstacle[0]
+    await _claim(entry, None)
+    # In doubt from now on, since it runs whether or not this worker lives.
+    await entry.change(status=DispatchStatus.READY, in_doubt=True, plan={"wasInDoubt": row.in_doubt})
+    return Attend(row.attempts, call, execution_id(row.key, row.attempts), may_start=True)
+
+
+async def _prepare_request(entry: Entry, request: HttpRequest, notes: Notes) -> Step:
     tx, row = entry.tx, entry.row
-    if isinstance(row.request, ScriptCall):
-        return await _claim(entry, row.request, Access())
     stored = await find_connection(tx.sql, row.connection) if row.connection else None
     if row.connection and not stored:
         raise CredentialsProblem("there is no such connection")
     connection = stored.connection if stored else None
-    plan = msgspec.convert(row.plan, Plan) if row.in_doubt else make_plan(row.request, row.key, connection)
-    if connection and not is_same_origin(plan.request.url, connection.base_url):
-        raise CredentialsProblem("its baseUrl has changed since the write was first sent")
+    plan = msgspec.convert(row.plan, Plan) if row.in_doubt else make_plan(request, row.key, connection)
+    if connection and not (
+        is_same_origin(plan.request.url, connection.base_url) and plan.account == account_of(connection)
+    ):
+        raise CredentialsProblem("its address or account has changed since the write was first sent")
 
     is_repeat = row.in_doubt and may_repeat(row, plan)
     must_look = row.in_doubt and not is_repeat and plan.lookup is not None and row.lookups < MAX_LOOKUPS
@@ -107,25 +140,25 @@ async def _prepare(entry: Entry, refused: Access | None) -> Step:
     ):
         await entry.park()
         return None
-    if row.is_write and not must_look and (brake := await braking(tx, entry.run, row.connection)):
-        return await entry.wait(None, brake)
-    if (
-        row.is_write
-        and not row.in_doubt
-        and (stop := await check_clearance(tx, entry.run, row.node_id, row.unapproved))
-    ):
-        return await entry.fail(stop.failure.message, stop.failure.kind) if stop.failure else None
+    if row.is_write and not must_look and (obstacle := await _obstacle(entry, notes)):
+        return obstacle[0]
 
     access = Access()
     if stored:
-        if (found := access_for(tx.context.settings, stored, refused)) is None:
+        if (found := access_for(tx.context.settings, stored, notes.refused)) is None:
             return Renew(stored)
         access = found
     if must_look:
         return Look(row.attempts, now(), plan, access, stored)
-    if connection and (over := await spend(tx.sql, connection, row, plan.request, is_repeat)):
+    if connection and (over := await spend(tx.sql, connection, row, plan.request, is_blind)):
         return await entry.wait(over.until, over.problem)
-    return await _claim(entry, plan, access, stored, is_repeat=is_repeat, is_blind=is_blind)
+    return Send(
+        row.attempts + 1,
+        plan,
+        await _claim(entry, plan, is_repeat=is_repeat, is_blind=is_blind),
+        access,
+        stored,
+    )
 
 
 def may_repeat(row: DispatchRow, plan: Plan) -> bool:
@@ -137,26 +170,21 @@ def may_repeat(row: DispatchRow, plan: Plan) -> bool:
 
 
 async def _claim(
-    entry: Entry,
-    request: Plan | ScriptCall,
-    access: Access,
-    stored: Stored | None = None,
-    *,
-    is_repeat: bool = False,
-    is_blind: bool = False,
-) -> Send:
+    entry: Entry, plan: Plan | None, *, is_repeat: bool = False, is_blind: bool = False
+) -> datetime:
+    """Returns the moment after which the attempt may send nothing."""
     row, moment = entry.row, now()
     first = row.first_attempted_at or moment
     deadline = moment + timedelta(milliseconds=row.request.timeout_ms)
-    if is_repeat and isinstance(request, Plan):
-        deadline = min(deadline, request.window_end(first) or deadline)
+    if is_repeat and plan:
+        deadline = min(deadline, plan.window_end(first) or deadline)
     await entry.change(
         status=DispatchStatus.SENDING,
-        plan=plain(request) if isinstance(request, Plan) else None,
+        plan=plain(plan),
         attempts=row.attempts + 1,
         first_attempted_at=first,
         attempted_at=moment,
         lookups=0,
         possible_duplicate=row.possible_duplicate or is_blind,
     )
-    return Send(row.attempts, request, deadline, access, stored)
+    return deadline

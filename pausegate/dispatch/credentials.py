@@ -51,16 +51,16 @@ def access_for(settings: Settings, stored: Stored, refused: Access | None = None
         tokens = _tokens(settings, stored, secrets)
         secrets["issued"] = tokens.get("accessToken", "")
         if tokens.get("goodUntil", 0) <= now().timestamp() or (
-            refused and secrets["issued"] in refused.secrets
+            refused and refused.issue == stored.sealed_tokens
         ):
             return None
         value = f"Bearer {secrets['issued']}"
     if not (value.isascii() and value.isprintable()):
         raise CredentialsProblem("its secret has characters that a header cannot hold")
-    return Access(url, {name: value}, _worth_scrubbing(secrets))
+    return Access(url, {name: value}, _worth_scrubbing(secrets), stored.sealed_tokens)
 
 
-async def renew(context: Context, sender: Sender, stored: Stored) -> None:
+async def renew(context: Context, stored: Stored) -> None:
     """Returns once the tokens are not those in `stored` any more, whichever worker has renewed them."""
     name, auth = stored.connection.name, stored.connection.auth
     assert auth is not None and auth.token_url is not None
@@ -76,7 +76,9 @@ async def renew(context: Context, sender: Sender, stored: Stored) -> None:
     issued: JsonObject = {}
     try:
         issued = {
-            "tokens": seal(context.settings, await _ask_for_tokens(context.settings, sender, stored, auth))
+            "tokens": seal(
+                context.settings, await _ask_for_tokens(context.settings, context.sender, stored, auth)
+            )
         }
     finally:
         await _keep(context, stored, issued)
@@ -88,11 +90,7 @@ async def _keep(context: Context, stored: Stored, issued: JsonObject) -> None:
         try:
             async with context.database.transaction() as sql:
                 current = await find_connection(sql, stored.connection.name)
-                if (
-                    current
-                    and current.connection.auth == stored.connection.auth
-                    and current.connection.base_url == stored.connection.base_url
-                ):
+                if current and current.connection.auth == stored.connection.auth:
                     await sql.execute(
                         update(connections)
                         .filter_by(name=stored.connection.name)

@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import ColumnElement, select, update
 
 from pausegate.interpreter.draft import plain
-from pausegate.interpreter.messages import Dispatch, HttpRequest, ScriptCall
+from pausegate.interpreter.messages import Dispatch, HttpRequest, Request, ScriptCall, TemporalCall
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs import inbox, pauses
 from pausegate.runs.context import Transaction, now
@@ -40,7 +40,7 @@ class DispatchRow:
     run_id: str
     node_id: str
     key: str
-    request: HttpRequest | ScriptCall
+    request: Request
     is_write: bool
     connection: str | None
     unapproved: JsonObject | None
@@ -72,6 +72,11 @@ class DispatchRow:
     @property
     def recent_attempts(self) -> int:
         return self.attempts - self.earlier_attempts
+
+    @property
+    def is_with_callee(self) -> bool:
+        """Whether its last attempt at a team's activity or workflow is not known to be over."""
+        return isinstance(self.request, TemporalCall) and self.in_doubt and not self.lookups
 
     @property
     def pause_id(self) -> str:
@@ -124,10 +129,7 @@ async def unsettled(tx: Transaction, run_id: str) -> list[DispatchRow]:
 async def _rows(tx: Transaction, run_id: str, condition: ColumnElement[bool]) -> list[DispatchRow]:
     query = select(tables.dispatches).where(columns.run_id == run_id, condition).order_by(columns.created_at)
     rows = (await tx.sql.execute(query)).mappings()
-    return [
-        DispatchRow(**{**row, "request": msgspec.convert(row["request"], HttpRequest | ScriptCall)})
-        for row in rows
-    ]
+    return [DispatchRow(**{**row, "request": msgspec.convert(row["request"], Request)}) for row in rows]
 
 
 async def change(tx: Transaction, row: DispatchRow, **values: Any) -> None:

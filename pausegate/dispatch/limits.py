@@ -11,7 +11,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.connections.definition import MAX_AMOUNT, Connection, Limit
 from pausegate.dispatch.ledger import DispatchRow
-from pausegate.dispatch.plans import body_of
 from pausegate.interpreter.expressions import moment_after
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.idempotency import value_at
@@ -30,16 +29,18 @@ class OverLimit:
 
 
 async def spend(
-    sql: AsyncConnection, connection: Connection, row: DispatchRow, request: HttpRequest, is_repeat: bool
+    sql: AsyncConnection, connection: Connection, row: DispatchRow, request: HttpRequest, is_blind: bool
 ) -> OverLimit | None:
-    """Count the row's next attempt, unless that would pass a limit. A safe repeat adds no amount."""
+    """Count the row's next attempt, unless that would pass a limit. A safe repeat moves its amount to now."""
     if not connection.limits:
         return None
-    amount = _amount_of(connection, request) if request.is_write and not is_repeat else 0
+    amount = _amount_of(connection, request) if request.is_write else 0
     await sql.execute(select(connections.c.name).filter_by(name=connection.name).with_for_update())
     for limit in connection.limits:
-        if over := await _check(sql, connection.name, limit, amount):
+        if over := await _check(sql, connection.name, limit, amount, None if is_blind else row.id):
             return over
+    if not is_blind:
+        await refund(sql, row)
     oldest = now() - max(_period(limit) for limit in connection.limits)
     await sql.execute(delete(usage).where(usage.c.connection == connection.name, usage.c.at <= oldest))
     spent = {
@@ -54,12 +55,14 @@ async def spend(
 
 
 async def refund(sql: AsyncConnection, row: DispatchRow) -> None:
-    """For a dispatch of which no attempt was applied. Its calls still count."""
+    """Its amount no longer counts. Its calls do."""
     if row.connection:
         await sql.execute(update(usage).filter_by(dispatch_id=row.id).values(amount=0))
 
 
-async def _check(sql: AsyncConnection, name: str, limit: Limit, amount: int) -> OverLimit | None:
+async def _check(
+    sql: AsyncConnection, name: str, limit: Limit, amount: int, but_for: str | None
+) -> OverLimit | None:
     period = _period(limit)
     recent = (usage.c.connection == name) & (usage.c.at > now() - period)
     newest_first, problem = usage.c.at.desc(), f"The connection '{name}' is at its limit for {limit.per}"
@@ -78,7 +81,7 @@ async def _check(sql: AsyncConnection, name: str, limit: Limit, amount: int) -> 
     # The newest entry that has to leave the period before the amount fits.
     totals = (
         select(usage.c.at, func.sum(usage.c.amount).over(order_by=newest_first).label("total"))
-        .where(recent)
+        .where(recent, usage.c.dispatch_id != (but_for or ""))
         .subquery()
     )
     at = await sql.scalar(select(func.max(totals.c.at)).where(totals.c.total > literal(room, BigInteger)))
@@ -96,7 +99,7 @@ def _amount_of(connection: Connection, request: HttpRequest) -> int:
         return 0
     amount = request.amount
     if amount is None and connection.amount_path:
-        amount = value_at(body_of(request), connection.amount_path)
+        amount = value_at(request.sent_body, connection.amount_path)
     with suppress(ArithmeticError, ValueError):
         return math.ceil(min(abs(Decimal(str(amount))), Decimal(MAX_AMOUNT + 1)) * SCALE)
     raise GuardFailure(

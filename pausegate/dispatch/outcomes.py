@@ -106,9 +106,10 @@ class Entry:
     async def _pause(self, until: datetime | None) -> None:
         row = self.row
         if not self.run.is_over:
-            problem = f"The write may have been applied: {row.problem}" if row.in_doubt else row.problem
+            is_unknown = row.in_doubt and not row.is_with_callee
+            problem = f"The write may have been applied: {row.problem}" if is_unknown else row.problem
             detail = {"dispatchId": row.id, "problem": problem, "until": until and timestamp(until)}
-            kind = PauseKind.UNKNOWN_OUTCOME if row.in_doubt else PauseKind.HELD
+            kind = PauseKind.UNKNOWN_OUTCOME if is_unknown else PauseKind.HELD
             await pauses.open_pause(
                 self.tx, self.run, OpenPause(row.pause_id, row.node_id, "http", kind, detail=detail)
             )

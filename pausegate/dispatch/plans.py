@@ -1,7 +1,6 @@
 """A request, completed from its connection: where it goes, and what the receiver promises about repeats."""
 
 from datetime import datetime, timedelta
-from urllib.parse import parse_qsl
 
 import httpx
 from msgspec import Struct
@@ -13,8 +12,6 @@ from pausegate.interpreter.expressions import ExpressionError, Scope, moment_aft
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.idempotency import KEY_HEADER, KEY_VARIABLE, Idempotency
 from pausegate.interpreter.messages import HttpRequest
-from pausegate.interpreter.nodes.calls import CONTENT_TYPES
-from pausegate.interpreter.values import Json
 from pausegate.runs.context import now
 
 # The part of a window that is left unused, for clocks that differ and for the time on the way.
@@ -31,6 +28,8 @@ class Plan(Struct, frozen=True):
     lookup_id_path: str
     settle: str
     resends_blindly: bool
+    # Receivers keep keys and records for each account.
+    account: str
 
     def window_end(self, first_attempt: datetime) -> datetime | None:
         if self.window is None:
@@ -47,13 +46,15 @@ class Plan(Struct, frozen=True):
 def make_plan(request: HttpRequest, key: str, connection: Connection | None) -> Plan:
     """The node's own `idempotency` keys win over the connection's. Raises `GuardFailure`."""
     defaults = connection.idempotency if connection and request.is_write else Idempotency()
-    rules = Idempotency.model_validate(defaults.as_json() | request.idempotency)
+    # That a thing exists shows that it was created, and not that it was changed or removed.
+    unfit = {"lookup": None} if request.method in ("PATCH", "DELETE") else {}
+    rules = Idempotency.model_validate(defaults.as_json() | unfit | request.idempotency)
     headers = {name.lower(): value for name, value in connection.headers.items()} if connection else {}
     headers |= request.headers
     url, lookup, finding = _located(request.url, connection), rules.lookup, None
     if lookup:
         try:
-            scope = Scope({KEY_VARIABLE: key, BODY_VARIABLE: body_of(request)}, now())
+            scope = Scope({KEY_VARIABLE: key, BODY_VARIABLE: request.sent_body}, now())
             lookup = lookup if "lookup" in request.idempotency else lookup.filled(scope)
         except ExpressionError as error:
             raise GuardFailure(f"the connection's lookup does not fit this request: {error}") from None
@@ -77,14 +78,15 @@ def make_plan(request: HttpRequest, key: str, connection: Connection | None) -> 
         lookup.id_path if lookup else "",
         lookup.settle if lookup else "",
         rules.on_unknown == "resend",
+        account_of(connection) if connection else "",
     )
 
 
-def body_of(request: HttpRequest) -> Json:
-    if request.body is None:
-        return None
-    is_form = request.headers.get("content-type") == CONTENT_TYPES["form"]
-    return dict(parse_qsl(request.body)) if is_form else values.decode(request.body)
+def account_of(connection: Connection) -> str:
+    auth = connection.auth
+    return values.fingerprint(
+        [connection.headers, auth and [auth.type, auth.username, auth.client_id, auth.token_url]]
+    )
 
 
 def is_same_origin(one: str, other: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, select, tuple_
@@ -15,6 +16,7 @@ from pausegate.store.tables import dispatches, runs
 from pausegate.views import Timestamp, View
 
 SHOWN_WITH_A_RUN = 1000
+_HASHED = ("method", "url", "body", "function", "inputs", "name", "arguments", "object_name", "record_id")
 
 
 class DispatchView(View):
@@ -27,6 +29,9 @@ class DispatchView(View):
     url: str | None = None
     body: str | None = Field(None, description="Left out where a run is read.")
     function: str | None = None
+    name: str | None = Field(None, description="Of a Temporal activity or workflow.")
+    task_queue: str | None = None
+    arguments: list[Any] | None = Field(None, description="Left out where a run is read.")
     key: str
     status: DispatchStatus
     in_doubt: bool = Field(description="Whether it may have been applied, without that being known.")
@@ -82,7 +87,7 @@ async def get_dispatch(sql: AsyncConnection, dispatch_id: str) -> DispatchView:
 async def dispatches_of(sql: AsyncConnection, *conditions: ColumnElement[bool]) -> list[DispatchView]:
     """The latest ones, oldest first, without their bodies."""
     found = await _views(sql, *conditions, limit=SHOWN_WITH_A_RUN)
-    return [view.model_copy(update={"body": None}) for view in reversed(found)]
+    return [view.model_copy(update={"body": None, "arguments": None}) for view in reversed(found)]
 
 
 async def _views(sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int) -> list[DispatchView]:
@@ -91,10 +96,14 @@ async def _views(sql: AsyncConnection, *conditions: ColumnElement[bool], limit: 
     for row in (
         await sql.execute(query.order_by(columns.created_at.desc(), columns.id.desc()).limit(limit))
     ).mappings():
-        request = (row["plan"] or row)["request"]
+        request = (row["plan"] or {}).get("request", row["request"])
         # A hidden field may be anywhere in them, under any name.
         hidden = dict.fromkeys(request.keys() & {"url", "body"}, HIDDEN) if row["hidden_fields"] else {}
-        views.append(DispatchView.model_validate({**request, **row, **hidden}))
+        views.append(
+            DispatchView.model_validate(
+                {**request, **row, **hidden} | ({"arguments": None} if row["hidden_fields"] else {})
+            )
+        )
     return views
 
 
@@ -102,11 +111,8 @@ async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bo
     query = select(dispatches).join(runs).where(of_runs).order_by(columns.created_at)
     evidence = []
     for row in await sql.execute(query):
-        request = row.plan["request"] if row.plan else row.request
-        hashed = {
-            name: request.get(name)
-            for name in (("function", "inputs") if "function" in request else ("method", "url", "body"))
-        }
+        request = (row.plan or {}).get("request", row.request)
+        hashed = {name: request[name] for name in _HASHED if name in request}
         evidence.append(
             {
                 "runId": row.run_id,

@@ -2,21 +2,21 @@
 
 from datetime import datetime, timedelta
 
-from pausegate.connections.store import Stored
-from pausegate.dispatch.claiming import MAX_LOOKUPS, REPEATABLE, Look, Send, hold_for_credentials
+from pausegate.connections.store import Stored, find_connection
+from pausegate.dispatch.claiming import MAX_FAILURES, MAX_LOOKUPS, REPEATABLE, hold_for_credentials
 from pausegate.dispatch.credentials import CredentialsProblem
 from pausegate.dispatch.ledger import UNSETTLED, DispatchStatus
 from pausegate.dispatch.limits import refund
 from pausegate.dispatch.outcomes import Entry, Later
 from pausegate.dispatch.plans import Plan
 from pausegate.dispatch.sender import Attempt, Verdict, storable
+from pausegate.dispatch.steps import Attend, Look, Send
 from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.idempotency import value_at
 from pausegate.interpreter.messages import Event
 from pausegate.interpreter.values import Json
 from pausegate.runs.context import now
 
-MAX_FAILURES = 10
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_BACKOFF_SECONDS = 600
 
@@ -57,8 +57,8 @@ async def record_attempt(entry: Entry, sent: Send, attempt: Attempt, may_renew: 
     )
     if not in_doubt:
         await refund(entry.tx.sql, row)
-    if attempt.status == 401 and sent.stored and sent.stored.connection.auth and not row.is_withdrawn:
-        return GoOn() if may_renew else await hold_for_credentials(entry, CredentialsProblem("HTTP 401"))
+    if _is_turned_down(attempt, sent.stored) and not row.is_withdrawn:
+        return await _after_refusal(entry, sent.stored, may_renew)
     if plan and in_doubt:
         if plan.window or plan.request.method in REPEATABLE or plan.resends_blindly:
             await _back_off(
@@ -76,6 +76,8 @@ async def record_lookup(entry: Entry, look: Look, answer: Attempt, may_renew: bo
     row, plan = entry.row, look.plan
     if row.status != DispatchStatus.READY or row.attempts != look.after_attempt or not row.in_doubt:
         return None
+    if _is_turned_down(answer, look.stored):
+        return await _after_refusal(entry, look.stored, may_renew)
     _read_refusal(answer, look.stored, is_write=False)
     is_readable = answer.verdict is Verdict.APPLIED and isinstance(answer.response, dict | list)
     if is_readable and (found := _id_in(answer, plan.lookup_id_path)) is not None:
@@ -92,7 +94,7 @@ async def record_lookup(entry: Entry, look: Look, answer: Attempt, may_renew: bo
             problem=answer.problem or "the answer is not JSON",
         )
         await entry.change(lookups=row.lookups + 1)
-        if row.lookups < MAX_LOOKUPS and not (answer.status == 401 and may_renew):
+        if row.lookups < MAX_LOOKUPS:
             await _back_off(entry, row.lookups, answer)
         return GoOn()
 
@@ -109,6 +111,43 @@ async def record_lookup(entry: Entry, look: Look, answer: Attempt, may_renew: bo
     return await entry.fail(row.problem) if is_spent else GoOn()
 
 
+async def record_callee(entry: Entry, attended: Attend, attempt: Attempt | None) -> Recorded:
+    row = entry.row
+    if row.status not in UNSETTLED or row.attempts != attended.number or not row.is_with_callee:
+        return None
+    if attempt is None:
+        if row.status != DispatchStatus.READY:
+            return None
+        # It says when it has ended. This is in case that is lost.
+        return await entry.wait(
+            now() + timedelta(minutes=5), f"It is running in Temporal as {attended.workflow_id}"
+        )
+    entry.logged("attempt", number=attended.number, verdict=attempt.verdict, problem=attempt.problem)
+    if attempt.verdict is Verdict.APPLIED:
+        return await entry.succeed(attempt.output or {}, _id_in(attempt, attended.call.id_path))
+    in_doubt = attempt.verdict is Verdict.UNKNOWN or bool((row.plan or {}).get("wasInDoubt"))
+    await entry.change(status=DispatchStatus.READY, in_doubt=in_doubt, lookups=1, problem=attempt.problem)
+    if not in_doubt:
+        return await entry.fail(attempt.problem)
+    if attempt.verdict is Verdict.NOT_APPLIED:
+        await entry.park()  # asking again would get the same refusal
+        return None
+    if attended.call.is_idempotent:
+        await _back_off(entry, row.recent_attempts, attempt)
+    return GoOn()
+
+
+def _is_turned_down(attempt: Attempt, stored: Stored | None) -> bool:
+    return attempt.status == 401 and stored is not None and stored.connection.auth is not None
+
+
+async def _after_refusal(entry: Entry, used: Stored | None, may_renew: bool) -> Recorded:
+    current = await find_connection(entry.tx.sql, entry.row.connection or "")
+    if may_renew or current != used:
+        return GoOn()
+    return await hold_for_credentials(entry, CredentialsProblem("HTTP 401"))
+
+
 async def _back_off(entry: Entry, failures: int, attempt: Attempt, latest: datetime | None = None) -> None:
     until = now() + timedelta(
         seconds=min(FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 20), LONGEST_BACKOFF_SECONDS)
@@ -119,12 +158,11 @@ async def _back_off(entry: Entry, failures: int, attempt: Attempt, latest: datet
 def _read_refusal(attempt: Attempt, stored: Stored | None, is_write: bool) -> None:
     """Some receivers answer 200, and say in the body that they have refused."""
     connection = stored.connection if stored else None
-    if (
-        connection
-        and connection.error_path
-        and attempt.verdict is Verdict.APPLIED
-        and (error := value_at(attempt.response, connection.error_path))
-    ):
+    if not (connection and connection.error_path and attempt.verdict is Verdict.APPLIED):
+        return
+    if is_write and attempt.status != 204 and not isinstance(attempt.response, dict | list):
+        attempt.verdict, attempt.problem = Verdict.UNKNOWN, "the answer is not JSON, and may be a refusal"
+    elif error := value_at(attempt.response, connection.error_path):
         attempt.verdict = (
             Verdict.UNKNOWN if is_write and error in connection.unknown_errors else Verdict.NOT_APPLIED
         )

@@ -3,12 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
-from pausegate.dispatch.ledger import DispatchStatus, columns, find_dispatch
+from pausegate.dispatch.ledger import UNDER_WAY, DispatchStatus, columns, find_dispatch
 from pausegate.dispatch.outcomes import Entry
 from pausegate.errors import StoreUnavailable
 from pausegate.runs.context import Context, now
+from pausegate.store.tables import dispatches
 
 BATCH = 100
 IDLE_SECONDS = 0.5
@@ -36,3 +37,14 @@ async def _release_due(context: Context) -> int:
             if row and row.status == DispatchStatus.HELD:
                 await Entry(tx, run, row, is_in_activity=False).release()
     return len(due)
+
+
+async def release_callee(context: Context, dispatch_id: str) -> bool:
+    """Have its end noticed now. False while an activity has the dispatch, and may be about to hold it."""
+    async with context.database.transaction() as sql:
+        held = update(dispatches).filter_by(
+            id=dispatch_id, status=DispatchStatus.HELD, in_doubt=True, connection=None
+        )
+        if (await sql.execute(held.values(release_at=now()))).rowcount:
+            return True
+        return await sql.scalar(select(columns.status).filter_by(id=dispatch_id)) not in UNDER_WAY

@@ -78,6 +78,8 @@ def _require_resolvable(row: DispatchRow, outcome: Resolution) -> None:
         return
     if row.status not in (DispatchStatus.UNKNOWN, DispatchStatus.HELD):
         raise InvalidState(f"The dispatch is {row.status}, and waits for no operator")
+    if row.is_with_callee and row.status == DispatchStatus.HELD:
+        raise InvalidState("It is still running in Temporal; end it there first")
     if outcome == "happened" and not row.in_doubt:
         raise InvalidState("No attempt can have been applied; mend what holds it, or fail it")
     has_reported = any(

@@ -19,7 +19,7 @@ Functions = Mapping[str, Callable[[values.JsonObject], Any]]
 async def run_script(functions: Functions, call: ScriptCall) -> Attempt:
     """Never raises. A plain function runs in a thread, which a timeout leaves to finish unheard."""
     if (function := functions.get(call.function)) is None:
-        advice = suggest(call.function, functions) if functions else "start it with --functions"
+        advice = suggest(call.function, functions) if functions else "add it to the Setup's functions"
         return Attempt(problem=f"no function '{call.function}' is registered on the worker; {advice}")
     limit = asyncio.timeout(call.timeout_ms / 1000)
     try:

@@ -1,12 +1,14 @@
 """Makes one attempt at a request, and says what is known of its effect."""
 
 import asyncio
+import ssl
 from collections.abc import Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -54,20 +56,34 @@ class Access:
     named_url: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     secrets: Sequence[str] = ()
+    # Which issue of OAuth tokens it holds.
+    issue: str | None = None
 
 
 class Sender:
     def __init__(self, allowed: Sequence[Network]) -> None:
         self._allowed = allowed
-        self._tls = httpx.create_ssl_context()
 
-    async def send(self, request: HttpRequest, access: Access, deadline: datetime | None = None) -> Attempt:
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return httpx.create_ssl_context()
+
+    async def send(
+        self,
+        request: HttpRequest,
+        access: Access,
+        deadline: datetime | None = None,
+        *,
+        follows_redirects: bool = True,
+    ) -> Attempt:
         """Never raises: an exception cannot say whether the receiver acted."""
         attempt = Attempt()
         deadline = deadline or datetime.now(UTC) + timedelta(milliseconds=request.timeout_ms)
         try:
             async with asyncio.timeout((deadline - datetime.now(UTC)).total_seconds()):
-                await self._exchange(request, access, deadline, attempt)
+                await self._exchange(
+                    request, access, deadline, attempt, follows_redirects and not request.is_write
+                )
         except TimeoutError:
             attempt.problem = f"no complete answer within {request.timeout_ms} ms"
         except Exception as error:
@@ -81,7 +97,12 @@ class Sender:
         return attempt
 
     async def _exchange(
-        self, request: HttpRequest, access: Access, deadline: datetime, attempt: Attempt
+        self,
+        request: HttpRequest,
+        access: Access,
+        deadline: datetime,
+        attempt: Attempt,
+        follows_redirects: bool,
     ) -> None:
         async def before_bytes_leave(event: str, _: Any) -> None:
             if event.endswith(("send_request_headers.started", "send_request_body.started")):
@@ -107,7 +128,7 @@ class Sender:
             )
             for _ in range(MAX_REDIRECTS + 1):
                 async with aclosing(await client.send(outgoing, stream=True)) as response:
-                    if request.is_write or not (following := _redirect(response, headers)):
+                    if not follows_redirects or not (following := _redirect(response, headers)):
                         return await _read(response, attempt)
                 outgoing = following
             raise httpx.TooManyRedirects(f"more than {MAX_REDIRECTS} redirects")
@@ -136,7 +157,7 @@ async def _read(response: httpx.Response, attempt: Attempt) -> None:
         if len(body) > MAX_RESPONSE_BYTES:
             attempt.problem = attempt.problem or f"the answer is larger than {MAX_RESPONSE_BYTES} bytes"
             return
-    attempt.output["response"] = _as_value(body.decode(response.encoding or "utf-8", "replace"))
+    attempt.output["response"] = as_value(body.decode(response.encoding or "utf-8", "replace"))
 
 
 def _retry_at(header: str) -> datetime | None:
@@ -147,7 +168,7 @@ def _retry_at(header: str) -> datetime | None:
     return None
 
 
-def _as_value(text: str) -> Json:
+def as_value(text: str) -> Json:
     text = text.encode(errors="replace").decode()  # some charsets can yield half a surrogate pair
     with suppress(values.BadValueError):
         return values.parse(text.removeprefix("\ufeff"))

@@ -89,6 +89,30 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
     return revision
 
 
+async def keep_unlisted(connection: AsyncConnection, flow: Flow, by: str) -> Published:
+    """Store a flow that only its maker starts. It counts as deleted, so no route lists or triggers it."""
+    row = {
+        "name": flow.name,
+        "revision": 0,
+        "status": flow.status,
+        "enabled": True,
+        "deleted": True,
+        "starts_by_itself": False,
+    }
+    await connection.execute(insert(connection, flows).on_conflict_do_nothing(), row)
+    revision = {
+        "flow_name": flow.name,
+        "revision": 0,
+        "definition": encode(flow.as_json()).decode(),
+        "published_by": by,
+    }
+    await connection.execute(
+        insert(connection, flow_revisions).on_conflict_do_nothing(),
+        revision | {"published_at": datetime.now(UTC)},
+    )
+    return Published(flow, 0, True, None)
+
+
 async def delete(connection: AsyncConnection, name: str, by: str) -> None:
     live = update(flows).where(flows.c.name == name, ~flows.c.deleted)
     if (await connection.execute(live.values(deleted=True, enabled=True))).rowcount:

@@ -25,6 +25,7 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     is_approved: bool = False
     error: str | None = None
     started_at: datetime | None = None
+    flow_name: str = ""
     # Bound requests that came out differently from what was approved, by place.
     rebound: JsonObject = {}
     # The edits with which its children had other records approved, by object and id.

@@ -164,7 +164,10 @@ class Flow(Strict):
     @cached_property
     def constants(self) -> frozenset[str]:
         """The author's own values, such as a limit or a base URL, in a flow where they could matter."""
-        if not (self.may_need_approval or any(isinstance(node, Call) for node in self.nodes_by_id.values())):
+        if not (
+            self.may_need_approval
+            or any(isinstance(node, Call) or node.writes_outside for node in self.nodes_by_id.values())
+        ):
             return frozenset()
         return frozenset(each.name for each in self.variables if each.has_default and not each.is_input)
 

@@ -2,17 +2,23 @@
 
 import re
 from typing import Annotated, Literal
+from uuid import UUID
 
 from pydantic import AfterValidator, Field
 
-from pausegate.interpreter.expressions import Scope, render, render_url
+from pausegate.interpreter.expressions import Scope, TemplateError, render_text, render_url
 from pausegate.interpreter.expressions.scope import MISSING, descend
+from pausegate.interpreter.expressions.templates.pieces import placeholders_in
 from pausegate.interpreter.schema import Duration, Strict, TextTemplate
 from pausegate.interpreter.values import Json
 
 KEY_HEADER = "idempotency-key"
 KEY_VARIABLE = "$idempotencyKey"
 _TRANSPORT_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
+
+
+def key_from(digest: str) -> str:
+    return str(UUID(digest, version=5))
 
 
 def is_settable(header: str) -> bool:
@@ -38,7 +44,9 @@ class Lookup(Strict):
     settle: Duration = "PT1M"
 
     def filled(self, scope: Scope) -> "Lookup":
-        render(self.url, scope, strict=True)  # with a blank reference, it would find anything or nothing
+        for placeholder in placeholders_in(self.url) if isinstance(self.url, str) else ():
+            if not render_text(placeholder[0], scope).strip():  # it would find anything, or nothing
+                raise TemplateError(f"{placeholder[0]} in the lookup's url is blank")
         return self.model_copy(update={"url": render_url(self.url, scope)})
 
 

@@ -6,12 +6,13 @@ does, repeats nothing that has succeeded: the stored outcome comes back instead.
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import ClassVar, Literal
+from urllib.parse import parse_qsl
 
 from msgspec import Struct
 
 from pausegate.interpreter.failures import FailureKind
-from pausegate.interpreter.values import Json, JsonObject
+from pausegate.interpreter.values import Json, JsonObject, decode
 
 READS = ("GET", "HEAD")
 
@@ -25,6 +26,7 @@ class EventKind(StrEnum):
     RESULT = "result"
     FAILURE = "failure"
     CANCEL = "cancel"
+    REPORT = "report"  # for the team's workflow that waits for the run's end
     WAKE = "wake"  # it answers nothing: the checkpoint has a new command
 
 
@@ -45,6 +47,7 @@ class PauseKind(StrEnum):
     APPROVAL = "approval"
     REVISION = "revision"
     UNKNOWN_OUTCOME = "unknown_outcome"
+    CUSTOM = "custom"
     HELD = "held"
     BACKOFF = "backoff"
     TIME_LIMIT = "time_limit"
@@ -76,10 +79,17 @@ class HttpRequest(Struct, frozen=True, tag="http"):
     connection: str | None = None
     idempotency: JsonObject = {}
     amount: Json = None
+    is_form: bool = False
 
     @property
     def is_write(self) -> bool:
         return self.method not in READS
+
+    @property
+    def sent_body(self) -> Json:
+        if self.body is None:
+            return None
+        return dict(parse_qsl(self.body)) if self.is_form else decode(self.body)
 
 
 class ScriptCall(Struct, frozen=True, tag="script"):
@@ -92,11 +102,41 @@ class ScriptCall(Struct, frozen=True, tag="script"):
         return False
 
 
+class TemporalCall(Struct, frozen=True, tag="temporal"):
+    """`limit_ms` is the callee's own time limit."""
+
+    kind: Literal["activity", "workflow"]
+    name: str
+    task_queue: str
+    arguments: list[Json]
+    limit_ms: int | None
+    is_idempotent: bool = False
+    id_path: str = "id"
+
+    is_write: ClassVar[bool] = True
+    timeout_ms: ClassVar[int] = 10_000
+
+
+class RecordRead(Struct, frozen=True, tag="read"):
+    """Of a record that lives in another system."""
+
+    object_name: str
+    record_id: str
+    select: list[str] | None
+    as_list: bool
+
+    is_write: ClassVar[bool] = False
+    timeout_ms: ClassVar[int] = 10_000
+
+
+Request = HttpRequest | ScriptCall | TemporalCall | RecordRead
+
+
 class Dispatch(Struct, frozen=True, tag="dispatch", omit_defaults=True):
     id: str
     node_id: str
     key: str
-    request: HttpRequest | ScriptCall
+    request: Request
     # It is not what an approval that binds it has seen. This is what to show instead.
     unapproved: JsonObject | None = None
 

@@ -8,7 +8,15 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from pausegate.interpreter.filters import MAX_READ, Filter
-from pausegate.interpreter.schema import AUTHORING, EPOCH, Fault, Milliseconds, Name, Strict, reject, suggest
+from pausegate.interpreter.schema import (
+    AUTHORING,
+    EPOCH,
+    Milliseconds,
+    Name,
+    Strict,
+    reject_unless_keys,
+    suggest,
+)
 from pausegate.interpreter.values import JsonObject
 
 _NICKNAMES = {
@@ -61,14 +69,9 @@ class Schedule(Strict):
 
     @model_validator(mode="after")
     def _keys_fit_type(self) -> Self:
-        written = {key for key, value in self.as_json().items() if value is not None}
-        needed = _KEY_OF_TYPE[self.type]
-        allowed = {"type", needed, *(["timezone"] if self.type == "cron" else [])}
-        faults = [
-            Fault((key,), f"a schedule of type '{self.type}' has none") for key in sorted(written - allowed)
-        ]
-        if faults := faults + [Fault((needed,), "is required", "required")] * (needed not in written):
-            reject(faults)
+        reject_unless_keys(
+            self, self.type, {_KEY_OF_TYPE[self.type]}, ["timezone"] if self.type == "cron" else []
+        )
         return self
 
     @property

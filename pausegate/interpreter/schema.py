@@ -1,10 +1,12 @@
 """The base of every model that people or programs write, and the field types they share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, NoReturn, Self, TypeVar
+from types import UnionType
+from typing import Annotated, Any, ClassVar, NoReturn, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -113,7 +115,7 @@ class Strict(BaseModel):
     @classmethod
     def _read(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
         try:
-            return handler(cls.normalize(data) if isinstance(data, dict) else data)
+            return handler(cls._with_whole_numbers(cls.normalize(data)) if isinstance(data, dict) else data)
         except ValidationError as error:
             reject(cls._explained(error))
 
@@ -124,6 +126,19 @@ class Strict(BaseModel):
             if older in data and current not in data:
                 data = {current if key == older else key: value for key, value in data.items()}
         return data
+
+    @classmethod
+    def _with_whole_numbers(cls, data: JsonObject) -> JsonObject:
+        """A program may write 3 as 3.0."""
+        whole = {
+            key: int(value)
+            for key, value in data.items()
+            if isinstance(value, Decimal) and value == int(value)
+        }
+        counts = (
+            field.alias for field in cls.model_fields.values() if whole and _takes_int(field.annotation)
+        )
+        return data | {key: whole[key] for key in counts if key in whole}
 
     @classmethod
     def _explained(cls, error: ValidationError) -> Iterator[Fault]:
@@ -148,6 +163,22 @@ class Strict(BaseModel):
 
     def as_json(self) -> JsonObject:
         return self.model_dump(by_alias=True)
+
+
+def _takes_int(annotation: Any) -> bool:
+    return annotation is int or (
+        get_origin(annotation) in (Annotated, Union, UnionType) and any(map(_takes_int, get_args(annotation)))
+    )
+
+
+def reject_unless_keys(model: Strict, kind: str, needed: set[str], optional: Collection[str]) -> None:
+    """For a model whose `type` decides which of its keys it has."""
+    written = {key for key, value in model.as_json().items() if value is not None} - {"type"}
+    faults = [Fault((key,), "is required", "required") for key in sorted(needed - written)]
+    if faults := faults + [
+        Fault((key,), f"the type '{kind}' has none") for key in sorted(written - {*needed, *optional})
+    ]:
+        reject(faults)
 
 
 def checked(model: type[Model], data: Json) -> tuple[Model | None, list[Fault]]:

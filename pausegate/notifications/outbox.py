@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.directory.people import Directory
 from pausegate.errors import StoreUnavailable
 from pausegate.notifications.carrier import Carrier, Parcel
+from pausegate.notifications.lifecycle import LIFECYCLE, lifecycle_event
 from pausegate.notifications.notice import EMAIL, WEBHOOK
 from pausegate.settings import Settings
 from pausegate.store.database import Database
@@ -35,7 +36,7 @@ async def deliver_notifications(settings: Settings, database: Database, director
     """Runs until cancelled. Each channel has its own loop, so that a dead one holds up no other."""
     carriers = _carriers(settings)
     async with asyncio.TaskGroup() as group:
-        for channel in (EMAIL, WEBHOOK):
+        for channel in (EMAIL, WEBHOOK, LIFECYCLE):
             if carrier := carriers.get(channel):
                 group.create_task(_Lane(database, directory, channel, carrier).run())
             else:
@@ -50,9 +51,17 @@ def _carriers(settings: Settings) -> dict[str, Carrier]:
 
         carriers[EMAIL] = MailCarrier(settings.smtp_url, settings.mail_from)
     if settings.notify_webhook_url and settings.notify_webhook_secret:
+        from pausegate.notifications.webhook import WebhookCarrier, notice_event
+
+        carriers[WEBHOOK] = WebhookCarrier(
+            settings.notify_webhook_url, settings.notify_webhook_secret, notice_event
+        )
+    if settings.lifecycle_webhook_url and settings.lifecycle_webhook_secret:
         from pausegate.notifications.webhook import WebhookCarrier
 
-        carriers[WEBHOOK] = WebhookCarrier(settings.notify_webhook_url, settings.notify_webhook_secret)
+        carriers[LIFECYCLE] = WebhookCarrier(
+            settings.lifecycle_webhook_url, settings.lifecycle_webhook_secret, lifecycle_event
+        )
     return carriers
 
 

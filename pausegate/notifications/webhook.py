@@ -1,23 +1,30 @@
 """Carries a notification to the operator's endpoint, signed as Standard Webhooks describes."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import httpx
 from pydantic import AnyUrl
 from standardwebhooks.webhooks import Webhook
 
-from pausegate.interpreter.values import encode, timestamp
+from pausegate.interpreter.values import JsonObject, encode, timestamp
 from pausegate.notifications.carrier import Parcel, Undelivered
 
 
 class WebhookCarrier:
-    def __init__(self, url: AnyUrl, secret: str) -> None:
+    def __init__(
+        self, url: AnyUrl, secret: str, event_of: Callable[[Parcel], tuple[str, JsonObject]]
+    ) -> None:
+        self._event_of = event_of
         self._url = str(url)
         self._signer = Webhook(secret)
         self._tls = httpx.create_ssl_context()
 
     async def carry(self, parcel: Parcel) -> None:
-        body, now = _event(parcel), datetime.now(UTC)
+        (kind, data), now = self._event_of(parcel), datetime.now(UTC)
+        body = encode(
+            {"type": kind, "timestamp": timestamp(parcel.notification["created_at"]), "data": data}
+        ).decode()
         headers = {
             "content-type": "application/json",
             "user-agent": "pausegate",
@@ -34,7 +41,7 @@ class WebhookCarrier:
                 raise Undelivered(f"HTTP {response.status_code}")
 
 
-def _event(parcel: Parcel) -> str:
+def notice_event(parcel: Parcel) -> tuple[str, JsonObject]:
     notification = parcel.notification
     data = {
         "id": notification["id"],
@@ -49,5 +56,4 @@ def _event(parcel: Parcel) -> str:
         "sourceId": notification["source_id"],
         "actorId": notification["actor_id"],
     }
-    sent_at = timestamp(notification["created_at"])
-    return encode({"type": "notification.sent", "timestamp": sent_at, "data": data}).decode()
+    return "notification.sent", data

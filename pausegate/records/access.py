@@ -1,19 +1,14 @@
 """Who may read and write an object."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
-
 from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.tokens import KEY_PREFIX
 from pausegate.errors import ObjectNotFound, PermissionDenied
 from pausegate.interpreter.values import JsonObject
-from pausegate.records.contract import Actor
+from pausegate.records.contract import Actor, Right, Shape
 from pausegate.records.declarations import EVERYONE, OBJECT_NAME
 from pausegate.store.tables import memberships, objects, users
-
-Right = Literal["read", "write"]
 
 _DECLARATION_AND_ROLES = select(
     select(objects.c.declaration).where(objects.c.name == bindparam("object_name")).scalar_subquery(),
@@ -21,19 +16,6 @@ _DECLARATION_AND_ROLES = select(
 )
 _PLACES = select(memberships.c.kind, memberships.c.name).where(memberships.c.user_id == bindparam("user_id"))
 _OPEN: JsonObject = {"read": [EVERYONE], "write": [EVERYONE], "unique": []}
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What a declaration says about an object's records. Without `fields`, they may have any."""
-
-    name: str
-    fields: list[str] | None
-    unique: list[str]
-
-    @classmethod
-    def of(cls, name: str, declaration: JsonObject) -> Self:
-        return cls(name, declaration.get("fields"), declaration["unique"])
 
 
 async def admit(

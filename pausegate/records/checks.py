@@ -13,7 +13,6 @@ from pausegate.interpreter.filter_syntax import (
 )
 from pausegate.interpreter.schema import Fault, suggest
 from pausegate.interpreter.values import Json, JsonObject
-from pausegate.records.access import Shape
 from pausegate.records.contract import (
     BUILT_IN_FIELDS,
     MAX_OFFSET,
@@ -21,6 +20,7 @@ from pausegate.records.contract import (
     MAX_SORT_FIELDS,
     STAMPS,
     Query,
+    Shape,
 )
 
 MAX_ID_LENGTH = 255

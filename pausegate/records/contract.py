@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, Self
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.values import JsonObject
+from pausegate.records.sources import Source
 
 MAX_ROWS_READ = 50_000
 MAX_ROWS_WRITTEN = 10_000
@@ -36,6 +37,26 @@ class Change:
     previous: JsonObject | None
 
 
+Right = Literal["read", "write"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a declaration says about an object's records. Without `fields`, they may have any."""
+
+    name: str
+    fields: list[str] | None
+    unique: list[str]
+    source: Source | None
+
+    @classmethod
+    def of(cls, name: str, declaration: JsonObject) -> Self:
+        source = declaration.get("source")
+        return cls(
+            name, declaration.get("fields"), declaration["unique"], source and Source.model_validate(source)
+        )
+
+
 class Sort(NamedTuple):
     field: str
     descending: bool = False
@@ -61,6 +82,9 @@ class RecordStore(Protocol):
 
     A refusal is a `PausegateError`. It leaves nothing of the write behind, and the transaction usable.
     """
+
+    async def shape(self, sql: AsyncConnection, actor: Actor, object_name: str, *rights: Right) -> Shape:
+        """The object's declaration, for an actor who has these rights."""
 
     async def find(
         self, sql: AsyncConnection, actor: Actor, object_name: str, query: Query

@@ -12,6 +12,7 @@ from pausegate.errors import DuplicateRecord
 from pausegate.interpreter.filter_syntax import field_name_problem
 from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, Strict, reject, suggest
 from pausegate.records.contract import BUILT_IN_FIELDS
+from pausegate.records.sources import Source
 from pausegate.store.tables import objects, record_values, records
 
 EVERYONE = "everyone"
@@ -44,12 +45,13 @@ class Declaration(Strict):
     write: list[Grantee] = Field(default_factory=list)
     fields: list[FieldName] | None = None
     unique: list[FieldName] = Field(default_factory=list)
+    source: Source | None = None
     # Fields that hold the id of a record, each with that record's object.
     lookups: dict[FieldName, ObjectName] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        faults = []
+        faults = [Fault(("unique",), "is for its source to keep")] if self.source and self.unique else []
         for index, name in enumerate(self.unique):
             if name in BUILT_IN_FIELDS:
                 faults.append(Fault(("unique", index), f"the store itself keeps '{name}'"))

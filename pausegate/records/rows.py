@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import DuplicateRecord, PayloadTooLarge
 from pausegate.interpreter.values import Json, JsonObject, encode
-from pausegate.records.access import Shape
+from pausegate.records.contract import Shape
 from pausegate.records.encoding import digest, folded, sortable
 from pausegate.store.database import insert
 from pausegate.store.tables import record_values, records

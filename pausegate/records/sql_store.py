@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.errors import PayloadTooLarge, ValidationFailed
+from pausegate.errors import LivesElsewhere, PayloadTooLarge, ValidationFailed
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.records import rows
-from pausegate.records.access import Shape, admit
+from pausegate.records.access import admit
 from pausegate.records.checks import check_query, checked_fields, checked_filter
-from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Guard, Query
+from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Guard, Query, Right, Shape
 from pausegate.records.selection import Selection, ordering
 from pausegate.store.tables import objects, records
 
@@ -24,10 +24,20 @@ class SqlRecordStore:
 
     open_objects: bool = False
 
+    async def shape(self, sql: AsyncConnection, actor: Actor, object_name: str, *rights: Right) -> Shape:
+        return await admit(sql, actor, object_name, *rights, open_objects=self.open_objects)
+
+    async def _own_shape(self, sql: AsyncConnection, actor: Actor, object_name: str, *rights: Right) -> Shape:
+        if (shape := await self.shape(sql, actor, object_name, *rights)).source:
+            raise LivesElsewhere(
+                f"Records of '{object_name}' live in another system, and can only be read by id"
+            )
+        return shape
+
     async def find(
         self, sql: AsyncConnection, actor: Actor, object_name: str, query: Query
     ) -> list[JsonObject]:
-        shape = await admit(sql, actor, object_name, "read", open_objects=self.open_objects)
+        shape = await self._own_shape(sql, actor, object_name, "read")
         check_query(shape, query)
         matches = select(records.c.body).where(_selection(sql, shape, query.where).clause())
         page = matches.order_by(*ordering(query.order)).limit(query.limit).offset(query.offset)
@@ -41,14 +51,14 @@ class SqlRecordStore:
         return [{name: value for name, value in record.items() if name in wanted} for record in found]
 
     async def count(self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject) -> int:
-        shape = await admit(sql, actor, object_name, "read", open_objects=self.open_objects)
+        shape = await self._own_shape(sql, actor, object_name, "read")
         matches = _selection(sql, shape, where).clause()
         return await sql.scalar(select(func.count()).select_from(records).where(matches)) or 0
 
     async def create(
         self, sql: AsyncConnection, actor: Actor, object_name: str, fields: JsonObject
     ) -> Change:
-        shape = await admit(sql, actor, object_name, "write", open_objects=self.open_objects)
+        shape = await self._own_shape(sql, actor, object_name, "write")
         given = checked_fields(shape, fields)
         record_id, now = given.pop("id", None) or f"rec_{secrets.token_hex(12)}", _now()
         record = {"id": record_id, **given, "created_at": now, "updated_at": now, "created_by": actor.user_id}
@@ -66,7 +76,7 @@ class SqlRecordStore:
         fields: JsonObject,
         guard: Guard | None = None,
     ) -> list[Change]:
-        shape = await admit(sql, actor, object_name, "write", "read", open_objects=self.open_objects)
+        shape = await self._own_shape(sql, actor, object_name, "write", "read")
         given = checked_fields(shape, fields)
         before = await _lock(sql, _selection(sql, shape, where))
         if guard and before:
@@ -87,7 +97,7 @@ class SqlRecordStore:
         where: JsonObject,
         guard: Guard | None = None,
     ) -> list[Change]:
-        shape = await admit(sql, actor, object_name, "write", "read", open_objects=self.open_objects)
+        shape = await self._own_shape(sql, actor, object_name, "write", "read")
         removed = await _lock(sql, _selection(sql, shape, where))
         if guard and removed:
             await guard(object_name, [record["id"] for record in removed.values()])

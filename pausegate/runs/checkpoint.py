@@ -24,6 +24,7 @@ from pausegate.runs.effects import carry_out
 from pausegate.runs.lifecycle import Outstanding, end_run, settle
 from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.run import Run
+from pausegate.runs.showing import attributes_of, details_of
 from pausegate.runs.signals import take_raw_signal
 from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes, save_steps
 from pausegate.runs.turns import (
@@ -88,6 +89,10 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
                 events=[Raw(event) for event in outstanding.events],
                 commands=[command for command in wanted if command.id not in started],
                 stop_timers=[timer for timer in request.timers if timer not in wanted_ids],
+                details=details_of(run, outstanding) if then == "wait" else "",
+                attributes=attributes_of(run, outstanding)
+                if context.settings.search_attributes and then in ("wait", "finish")
+                else {},
             )
         )
         run.head = next_head(request.head, record)

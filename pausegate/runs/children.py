@@ -65,7 +65,8 @@ async def _require_readable(tx: Transaction, parent: Run, ask: StartChild) -> No
             Actor(parent.started_by, parent.is_system),
             Query({"id": ask.subject.record["id"]}, ["id"], limit=1),
         )
-        if not await tx.context.records.find(tx.sql, actor, name, query):
+        is_outside = (await tx.context.records.shape(tx.sql, actor, name, "read")).source is not None
+        if not is_outside and not await tx.context.records.find(tx.sql, actor, name, query):
             raise RecordNotFound(f"'{name}' has no record {ask.subject.record['id']!r:.300}")
 
 

@@ -2,20 +2,25 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sqlalchemy.ext.asyncio import AsyncConnection
+from temporalio.client import Client
 
 from pausegate.directory.people import Directory, SqlDirectory
+from pausegate.dispatch.sender import Sender
+from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event
 from pausegate.notifications.notifier import Notifier, SqlNotifier
 from pausegate.records.contract import RecordStore
 from pausegate.records.sql_store import SqlRecordStore
-from pausegate.runs.courier import Courier, Delivery, connect_temporal
+from pausegate.runs.courier import Courier, Delivery, connect_temporal, own_client
 from pausegate.runs.run import LockedRuns
 from pausegate.settings import Settings
+from pausegate.setup import Setup
+from pausegate.store import schema
 from pausegate.store.database import Database
 from pausegate.store.notices import Notices
 
@@ -46,12 +51,22 @@ class Context:
     settings: Settings
     database: Database
     notices: Notices
+    setup: Setup
+    temporal: Client
     courier: Courier
+    sender: Sender
     directory: Directory
     records: RecordStore
     notifier: Notifier
     # A command at a terminal need not reach Temporal: it leaves its events to the relays.
     sends_events: bool = True
+    other_databases: dict[str, Database] = field(default_factory=dict)
+
+    def database_at(self, url: str) -> Database:
+        """A team's own, in which some of its records live."""
+        if url not in self.other_databases:
+            self.other_databases[url] = Database(url, connections=2, is_ours=False)
+        return self.other_databases[url]
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -69,22 +84,43 @@ class Context:
 
 @asynccontextmanager
 async def open_context(
-    settings: Settings, temporal_address: str | None = None, *, open_objects: bool = False
+    settings: Settings,
+    temporal: Client | str | None = None,
+    *,
+    setup: Setup | None = None,
+    open_objects: bool = False,
 ) -> AsyncIterator[Context]:
     """Opens no connection yet, so that a process can start while the store or Temporal is down."""
-    database = Database(settings.database_url, settings.database_connections)
-    courier = Courier(await connect_temporal(database, temporal_address, lazy=True), settings)
-    directory = SqlDirectory()
+    database, setup = (
+        Database(settings.database_url, settings.database_connections, settings.database_schema),
+        setup or Setup(),
+    )
+    client = (
+        own_client(temporal, database, setup)
+        if isinstance(temporal, Client)
+        else await connect_temporal(database, setup, temporal, lazy=True)
+    )
+    courier, directory = Courier(client, settings), SqlDirectory()
+    context = Context(
+        settings,
+        database,
+        Notices(database),
+        setup,
+        client,
+        courier,
+        Sender(settings.allowed_networks),
+        directory,
+        SqlRecordStore(open_objects),
+        SqlNotifier(directory),
+    )
     try:
-        yield Context(
-            settings,
-            database,
-            Notices(database),
-            courier,
-            directory,
-            SqlRecordStore(open_objects),
-            SqlNotifier(directory),
-        )
+        yield context
     finally:
         await courier.drain()
-        await database.close()
+        for each in (database, *context.other_databases.values()):
+            await each.close()
+
+
+async def require_ready(context: Context) -> None:
+    with suppress(StoreUnavailable):  # an outage passes, and the process has to be there when it does
+        await schema.require_current(context.database)

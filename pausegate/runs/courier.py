@@ -6,9 +6,8 @@ from dataclasses import replace
 from datetime import timedelta
 from enum import Enum, auto
 
-from temporalio.client import Client
+from temporalio.client import Client, Interceptor
 from temporalio.common import WorkflowIDReusePolicy
-from temporalio.converter import DataConverter
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -16,8 +15,9 @@ from temporalio.service import RPCError, RPCStatusCode
 from pausegate.errors import SetupError, StoreUnavailable
 from pausegate.interpreter.messages import Event, EventKind
 from pausegate.runs.large_payloads import LargePayloadCodec
-from pausegate.runs.turns import EVENT_SIGNAL, WORKFLOW, as_payload
+from pausegate.runs.turns import EVENT_SIGNAL, RUN_ENDED_SIGNAL, WORKFLOW, as_payload
 from pausegate.settings import Settings
+from pausegate.setup import Setup
 from pausegate.store.database import Database
 
 logger = logging.getLogger(__name__)
@@ -31,15 +31,30 @@ class Delivery(Enum):
     UNREACHABLE = auto()
 
 
-async def connect_temporal(database: Database, address: str | None = None, *, lazy: bool) -> Client:
+async def connect_temporal(
+    database: Database, setup: Setup, address: str | None = None, *, lazy: bool
+) -> Client:
     """Connect to `address` or, without one, as the SDK's own environment settings say."""
     try:
         config = ClientConnectConfig() if address else ClientConfig.load_client_connect_config()
     except Exception as error:  # the SDK does not export the class
         raise SetupError(f"Temporal's settings cannot be read: {error}") from None
     config.setdefault("target_host", address or "localhost:7233")
-    converter = replace(DataConverter.default, payload_codec=LargePayloadCodec(database))
-    return await Client.connect(**config, data_converter=converter, lazy=lazy)
+    return own_client(await Client.connect(**config, lazy=lazy), database, setup)
+
+
+def own_client(client: Client, database: Database, setup: Setup) -> Client:
+    """The same connection, on which large payloads go to SQL before the team's own codec sees them."""
+    config = client.config(active_config=True)
+    converter = setup.data_converter or config["data_converter"]
+    config["data_converter"] = replace(
+        converter, payload_codec=LargePayloadCodec(database, converter.payload_codec)
+    )
+    theirs = config["interceptors"]
+    added = [each for each in setup.interceptors if isinstance(each, Interceptor) and each not in theirs]
+    config["interceptors"] = [*theirs, *added]
+    config["plugins"] = []
+    return Client(**config)
 
 
 class Courier:
@@ -63,6 +78,8 @@ class Courier:
             async with asyncio.timeout(DELIVERY_SECONDS):
                 if event.kind in (EventKind.START, EventKind.RETRY):
                     await self._start(run_id, event)
+                elif event.kind is EventKind.REPORT:
+                    await self._client.get_workflow_handle(event.data["workflowId"]).signal(RUN_ENDED_SIGNAL)
                 else:
                     await self._client.get_workflow_handle(run_id).signal(
                         EVENT_SIGNAL, as_payload(event, run_id)
@@ -84,6 +101,7 @@ class Courier:
             WORKFLOW,
             run_id,
             id=run_id,
+            static_summary=event.data.get("flow_name"),
             task_queue=self._settings.task_queue,
             task_timeout=timedelta(seconds=self._settings.workflow_task_seconds),
             id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE

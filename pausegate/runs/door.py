@@ -16,6 +16,7 @@ from pausegate.interpreter.draft import plain
 from pausegate.interpreter.graph import NODE_TYPES, Authority, Node
 from pausegate.interpreter.messages import EventKind, PauseKind
 from pausegate.interpreter.resume import Resume
+from pausegate.interpreter.values import JsonObject, encode, parse
 from pausegate.runs import inbox, lineage, pauses
 from pausegate.runs.admission import check_body, only_one, require_live, require_right
 from pausegate.runs.answers import Ticket, next_rest, once, request_key
@@ -80,6 +81,21 @@ async def resume_run(
     ticket = await once(context, key, attempt)
     assert ticket is not None
     return await next_rest(context, ticket)
+
+
+async def end_custom_pause(context: Context, pause_id: str, outputs: JsonObject, by: str) -> None:
+    """For the team's own code. No built-in node's pause can be ended here."""
+    async with context.transaction() as tx:
+        if not (pause := await pauses.find_pause(tx.sql, pause_id)):
+            raise RunNotFound(f"The pause '{pause_id}' never existed")
+        if pause.kind != PauseKind.CUSTOM:
+            raise PermissionDenied(
+                f"The pause at {pause.node_type} '{pause.node_id}' is not of one of your node types"
+            )
+        run = await tx.runs.get(pause.run_id)
+        _require_open(run, await pauses.find_pause(tx.sql, pause_id) or pause)
+        await append(tx.sql, run.root_id, "end_pause", f"service:{by}", run_id=run.id, node_id=pause.node_id)
+        await pauses.claim(tx, run, inbox.new_event(EventKind.DECISION, pause.id, parse(encode(outputs))), by)
 
 
 async def open_screen(

@@ -59,6 +59,7 @@ class TriggerView(View):
     object: str | None = None
     record_id: str | None = None
     submitted_by: str | None = None
+    workflow_id: str | None = None
 
 
 class HeldSignal(View):
@@ -67,6 +68,11 @@ class HeldSignal(View):
     created_at: Timestamp
     expires_at: Timestamp
     problem: str | None = None
+
+
+class TemporalView(View):
+    namespace: str
+    workflow_id: str
 
 
 class RunView(View):
@@ -89,6 +95,7 @@ class RunView(View):
     step_count: int
     steps: list[Step] = Field(description=f"The last {STEPS_SHOWN}.")
     dispatches: list[DispatchView] | None = Field(None, description="Only when a single run is read.")
+    temporal: TemporalView | None = Field(None, description="Only when a single run is read.")
     held_signals: list[HeldSignal] | None = Field(None, description="Only when a single run is read.")
 
 
@@ -98,11 +105,12 @@ class RunPage(View):
     next_cursor: str | None = None
 
 
-async def get_run(context: Context, caller: Caller, flow_name: str, run_id: str) -> RunView:
+async def get_run(context: Context, caller: Caller, flow_name: str | None, run_id: str) -> RunView:
     caller.require_admin("read runs")
     async with context.database.snapshot() as sql:
         [view] = await _views(sql, [of_flow(await find_run(sql, run_id), flow_name, run_id)])
         view.dispatches = await dispatches_of(sql, runs.c.id == run_id)
+        view.temporal = TemporalView(namespace=context.temporal.namespace, workflow_id=run_id)
         view.held_signals = await _held_signals(sql, run_id)
     return view
 

@@ -92,6 +92,13 @@ async def post(
         tx.to_send.append((run_id, event))
 
 
+async def report(tx: Transaction, run_id: str, workflow_id: str) -> None:
+    """Tell a team's workflow that the run is over. A relay does so once more, in case this process dies."""
+    event = new_event(EventKind.REPORT, data={"workflowId": workflow_id})
+    await add_row(tx, run_id, event, RowStatus.CONSUMED, None, deliver_at=now() + HEAD_START)
+    tx.to_send.append((run_id, event))
+
+
 async def find_event(tx: Transaction, event_id: str) -> Event | None:
     stored = await tx.sql.scalar(select(inbox.c.event).where(inbox.c.id == event_id))
     return None if stored is None else decode_as(stored, Event)

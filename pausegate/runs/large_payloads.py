@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import Self
 
 from sqlalchemy import select
 from temporalio.api.common.v1 import Payload
-from temporalio.converter import PayloadCodec
+from temporalio.converter import PayloadCodec, SerializationContext, WithSerializationContext
 
 from pausegate.runs.turns import RUN_METADATA
 from pausegate.store.database import Database, insert
@@ -15,19 +16,30 @@ LARGEST_INLINE = 32 * 1024
 REFERENCE = b"text/pausegate-blob"
 
 
-class LargePayloadCodec(PayloadCodec):
-    def __init__(self, database: Database) -> None:
+class LargePayloadCodec(PayloadCodec, WithSerializationContext):
+    def __init__(self, database: Database, outer: PayloadCodec | None) -> None:
+        self._outer = outer
         self._database = database
 
+    def with_context(self, context: SerializationContext) -> Self:
+        outer = self._outer
+        return (
+            type(self)(self._database, outer.with_context(context))
+            if isinstance(outer, WithSerializationContext)
+            else self
+        )
+
     async def encode(self, payloads: Sequence[Payload]) -> list[Payload]:
-        return [
+        stored = [
             await self._store(payload)
             if RUN_METADATA in payload.metadata and len(payload.data) > LARGEST_INLINE
             else payload
             for payload in payloads
         ]
+        return await self._outer.encode(stored) if self._outer else stored
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
+        payloads = await self._outer.decode(payloads) if self._outer else payloads
         return [
             await self._fetch(payload) if payload.metadata.get("encoding") == REFERENCE else payload
             for payload in payloads

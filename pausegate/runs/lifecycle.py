@@ -12,6 +12,7 @@ from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Ending, Event, EventKind, PauseKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs import inbox, pauses
+from pausegate.runs.announcing import announce
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.rest import rest_of
@@ -68,6 +69,7 @@ async def settle(tx: Transaction, run: Run) -> Outstanding:
 
 
 async def _settle_own(tx: Transaction, run: Run) -> Outstanding:
+    before = run.status
     if run.ending:
         await inbox.discard_pending(tx, run.id)
     events = [] if run.ending else await inbox.pending(tx, run.id)
@@ -86,6 +88,9 @@ async def _settle_own(tx: Transaction, run: Run) -> Outstanding:
     async def rest() -> JsonObject:
         return (await rest_of(tx.sql, run)).as_json()
 
+    if run.status not in (before, RunStatus.RUNNING):
+        kind = run.status if run.status in (RunStatus.PAUSED, RunStatus.FAILED) else "finished"
+        await announce(tx, f"run.{kind}", run, status=run.status)
     if run.status != RunStatus.RUNNING:
         await inbox.answer(tx, run.id, rest)
     return Outstanding(events, live, under_way)
@@ -111,6 +116,8 @@ async def _finish(tx: Transaction, run: Run) -> None:
     run.status, run.completed_at = run.ending["status"], now()
     if tx.checkpointing != run.id:
         await inbox.post(tx, run.id, inbox.new_event(EventKind.CANCEL))  # wakes its workflow to finish
+    if workflow_id := run.trigger.get("workflowId"):
+        await inbox.report(tx, run.id, workflow_id)
     if run.parent_id and not (parent := await tx.runs.get(run.parent_id)).ending:
         await inbox.post(tx, parent.id, report_of(run, parent))
 

@@ -2,10 +2,11 @@
 
 from pausegate.approvals.clearance import require_as_approved
 from pausegate.approvals.deleting import delete_records
-from pausegate.errors import PausegateError, RecordNotFound
-from pausegate.interpreter.failures import GuardFailure
+from pausegate.dispatch.ledger import record_dispatch
+from pausegate.errors import LivesElsewhere, PausegateError, RecordNotFound
+from pausegate.interpreter.failures import FailureKind, GuardFailure
 from pausegate.interpreter.filters import only_id
-from pausegate.interpreter.messages import Event, EventKind, RecordCall
+from pausegate.interpreter.messages import Dispatch, Event, EventKind, RecordCall, RecordRead
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.contract import Query
 from pausegate.runs import inbox
@@ -20,15 +21,20 @@ async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
         if call.action == "get":
             answer = inbox.new_event(EventKind.RESULT, call.id, await _read(writer, call))
         elif await inbox.replay(tx, run.id, call.id):
-            return
+            return None
         else:
             # Stored under the call's own id, where a retry finds it.
             answer = Event(call.id, EventKind.RESULT, call.id, await _write(writer, call))
+    except LivesElsewhere as refusal:
+        if call.action == "get" and call.where.keys() == {"id"} and (record_id := only_id(call.where)):
+            read = RecordRead(call.object_name, record_id, call.select, as_list=call.limit > 1)
+            return await record_dispatch(tx, run.id, Dispatch(call.id, call.node_id, call.id, read))
+        answer = inbox.failure(call.id, refusal.message, FailureKind.GUARD)
     except GuardFailure as failure:
         answer = inbox.failure(call.id, str(failure), failure.kind)
     except PausegateError as refusal:
         answer = inbox.failure(call.id, refusal.message, output={"code": refusal.reason})
-    await inbox.post(tx, run.id, answer)
+    return await inbox.post(tx, run.id, answer)
 
 
 async def _read(writer: RecordWriter, call: RecordCall) -> JsonObject:

@@ -27,6 +27,7 @@ class RecordWriter:
     user: JsonObject | None
     run: Run | None = None
     as_system: bool = False
+    submitted_by: str | None = None
 
     @property
     def actor(self) -> Actor:
@@ -36,7 +37,7 @@ class RecordWriter:
         )
 
     async def create(self, object_name: str, fields: JsonObject) -> list[Change]:
-        return await self._fire(
+        return await self.fire(
             [await self.tx.context.records.create(self.tx.sql, self.actor, object_name, fields)]
         )
 
@@ -46,7 +47,7 @@ class RecordWriter:
         )
         if self.run:
             await note_writes(self.tx.sql, self.run, changes, fields)
-        return await self._fire(changes)
+        return await self.fire(changes)
 
     async def delete(self, object_name: str, where: JsonObject) -> list[Change]:
         """Callers go through `approvals.deleting`, which closes the records' requests."""
@@ -55,7 +56,7 @@ class RecordWriter:
         )
         if self.run:
             await note_writes(self.tx.sql, self.run, changes, {DELETION: True})
-        return await self._fire(changes)
+        return await self.fire(changes)
 
     async def _guard(self, object_name: str, record_ids: Sequence[str]) -> None:
         if not self.actor.is_system:
@@ -63,7 +64,7 @@ class RecordWriter:
                 self.tx.sql, object_name, record_ids, self.run.root_id if self.run else None
             )
 
-    async def _fire(self, changes: list[Change]) -> list[Change]:
+    async def fire(self, changes: list[Change]) -> list[Change]:
         run = self.run
         causes, family = (run.causes, run.root_id if run.may_need_approval else "") if run else ([], "")
         for published in await catalog.watching(self.tx.sql, changes[0].object_name) if changes else ():
@@ -74,7 +75,7 @@ class RecordWriter:
                     trigger = await self._trigger(flow, change, len(causes))
                     how = {
                         "type": str(config.trigger_type).replace("insert", "create"),
-                        "submittedBy": run.submitted_by if run else None,
+                        "submittedBy": run.submitted_by if run else self.submitted_by,
                     }
                     await start_run(self.tx, published, trigger, how, causes=[*causes, [*cause, family]])
         return changes

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 from sqlalchemy import bindparam, select, update
 
@@ -60,3 +62,13 @@ async def _send_due_rows(context: Context) -> int:
             still_due = (inbox.c.id == bindparam("row")) & inbox.c.deliver_at.is_not(None)
             await sql.execute(update(inbox).where(still_due).values(deliver_at=bindparam("next_at")), change)
     return len(reached)
+
+
+@asynccontextmanager
+async def alongside(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run chores for as long as the block. If one fails, so does the block."""
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(chore) for chore in chores]
+        yield
+        for task in tasks:
+            task.cancel()

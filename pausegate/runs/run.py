@@ -79,6 +79,11 @@ class Run:
         return (self.trigger["object"], self.trigger["recordId"]) if "object" in self.trigger else None
 
     @property
+    def outside_record(self) -> tuple[str, str] | None:
+        """`stored_record`, if it lives in another system."""
+        return self.stored_record if self.trigger.get("livesElsewhere") else None
+
+    @property
     def is_over(self) -> bool:
         return self.completed_at is not None
 
@@ -155,10 +160,12 @@ def family_below(run: Run) -> ColumnElement[bool]:
     return (runs.c.root_id == run.root_id) & runs.c.lineage.startswith(run.lineage, autoescape=True)
 
 
-def of_flow(run: Run | None, flow_name: str, run_id: str) -> Run:
-    """A run is reached only under its own flow's name."""
-    if run is None or run.flow_name != flow_name:
-        raise RunNotFound(f"Run '{run_id}' of flow '{flow_name}' never existed")
+def of_flow(run: Run | None, flow_name: str | None, run_id: str) -> Run:
+    """A run is reached under its own flow's name, and no other."""
+    if run is None or flow_name not in (None, run.flow_name):
+        raise RunNotFound(
+            f"Run '{run_id}'" + (f" of flow '{flow_name}'" if flow_name else "") + " never existed"
+        )
     return run
 
 

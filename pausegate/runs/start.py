@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.tokens import Caller
 from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied, ValidationFailed
@@ -16,6 +17,7 @@ from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.messages import Event, EventKind
 from pausegate.interpreter.steps import empty_summary
 from pausegate.interpreter.values import JsonObject
+from pausegate.records.sources import lives_elsewhere
 from pausegate.runs import inbox
 from pausegate.runs.answers import Ticket, next_rest, once, request_key
 from pausegate.runs.context import Context, Transaction, now
@@ -44,8 +46,6 @@ async def trigger_flow(
 ) -> Rest | None:
     """Start a run and wait for its first rest. None means that the start condition was false."""
     caller.require_use(flow_name)
-    if submitted_by not in (None, caller.id) and not caller.may_submit_for_users:
-        raise PermissionDenied("submittedBy needs a key made with --submit-for-users")
     key = request_key(
         idempotency_key, ["trigger", caller.id, flow_name], [params, business_key, submitted_by]
     )
@@ -58,8 +58,7 @@ async def trigger_flow(
                 raise PermissionDenied(
                     f"Flow '{flow_name}' runs as the system; only an admin may start it by hand"
                 )
-            if submitted_by and not await context.directory.audience(tx.sql, [f"user:{submitted_by}"]):
-                raise ValidationFailed(f"submittedBy: there is no active user '{submitted_by}'")
+            await require_submitter(context, tx.sql, caller, submitted_by)
             trigger = Trigger(new_id("run"), params, caller.as_user())
             waiter = Waiter(trigger.run_id, key)
             run = await start_run(
@@ -74,6 +73,15 @@ async def trigger_flow(
 
     ticket = await once(context, key, attempt)
     return None if ticket is None else await next_rest(context, ticket)
+
+
+async def require_submitter(
+    context: Context, sql: AsyncConnection, caller: Caller, user_id: str | None
+) -> None:
+    if user_id not in (None, caller.id) and not caller.may_submit_for_users:
+        raise PermissionDenied("submittedBy needs a key made with --submit-for-users")
+    if user_id and not await context.directory.audience(sql, [f"user:{user_id}"]):
+        raise ValidationFailed(f"submittedBy: there is no active user '{user_id}'")
 
 
 async def start_run(
@@ -97,7 +105,7 @@ async def start_run(
         state = f"has the status '{flow.status}'" if published.enabled else "is switched off"
         raise FlowDisabled(f"Flow '{flow.name}' {state}")
     declared = {name: trigger.params[name] for name in flow.input_names if name in trigger.params}
-    trigger = replace(trigger, params=declared, started_at=(started_at := now()))
+    trigger = replace(trigger, params=declared, flow_name=flow.name, started_at=(started_at := now()))
     try:
         should_start, own_key = (
             (True, None) if trigger.error and not trigger.subject else _ask_start_node(flow, trigger)
@@ -108,9 +116,11 @@ async def start_run(
         return None
 
     subject = trigger.subject
-    shown = {"userId": trigger.user and trigger.user["id"]}
+    shown: JsonObject = {"userId": trigger.user and trigger.user["id"]}
     if subject and subject.object_name:
         shown |= {"object": subject.object_name, "recordId": subject.record.get("id")}
+        if flow.may_need_approval or parentage:
+            shown["livesElsewhere"] = await lives_elsewhere(tx.sql, subject.object_name)
     run = Run(
         id=trigger.run_id,
         flow_name=flow.name,

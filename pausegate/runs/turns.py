@@ -22,6 +22,17 @@ OPEN_APPROVAL = "pausegate.open_approval"
 DISPATCH = "pausegate.dispatch"
 TICK_WORKFLOW = "PausegateTick"
 FIRE_DUE = "pausegate.fire_due"
+CALL_WORKFLOW = "PausegateCall"
+CALL_ENDED = "pausegate.call_ended"
+REQUEST_WORKFLOW = "PausegateRequest"
+RUN_ENDED_SIGNAL = "pausegate.run_ended"
+START_REQUESTED = "pausegate.start_requested"
+READ_OUTCOME = "pausegate.read_outcome"
+CANCEL_REQUESTED = "pausegate.cancel_requested"
+
+# How long a dispatch waits for a team's activity or workflow before it pauses.
+WATCH_SECONDS = 5
+SEARCH_ATTRIBUTES = ("PausegateFlow", "PausegateNode", "PausegateWaitingFor")
 
 # Names the run on a payload that may move to SQL when it is large.
 RUN_METADATA = "pausegate-run"
@@ -67,6 +78,9 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     events: list[Raw] = []
     commands: list[Command] = []
     stop_timers: list[str] = []
+    # For Temporal's UI.
+    details: str = ""
+    attributes: dict[str, list[str]] = {}
 
 
 class TimerFired(Struct, frozen=True, tag="timer"):

@@ -23,21 +23,26 @@ _OUTAGES = (exc.DBAPIError, exc.TimeoutError, OSError, asyncpg.PostgresError, as
 
 
 class Database:
-    def __init__(self, url: str, connections: int = 10) -> None:
+    def __init__(
+        self, url: str, connections: int = 10, schema: str | None = None, *, is_ours: bool = True
+    ) -> None:
+        self.schema = schema
         try:
             parsed = make_url(url)
         except (exc.ArgumentError, ValueError):
             parsed = URL.create("unreadable")
         self.is_postgres = parsed.get_backend_name() in ("postgres", "postgresql")
         if self.is_postgres:
-            self.writer = _postgres_engine(parsed, connections)
+            self.writer = _postgres_engine(parsed, connections, schema)
             self._reader = self.writer.execution_options(isolation_level="AUTOCOMMIT")
             self._snapshots = self.writer.execution_options(isolation_level="REPEATABLE READ")
+        elif schema:
+            raise SetupError("PAUSEGATE_DATABASE_SCHEMA needs PostgreSQL")
         elif parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             # SQLite ignores FOR UPDATE, so a writer locks the file from its first statement. With one
             # writing connection, this process's writers queue up instead of polling for that lock.
             self.writer = _sqlite_engine(parsed, 1, "BEGIN IMMEDIATE")
-            self._reader = self._snapshots = _sqlite_engine(parsed, connections, "BEGIN")
+            self._reader = self._snapshots = _sqlite_engine(parsed, connections, "BEGIN", is_ours)
         else:
             raise SetupError("The database URL must be postgresql://user@host/name or sqlite:///path/to/file")
 
@@ -87,19 +92,21 @@ def describe(error: BaseException | None) -> str:
     return str(cause) or type(cause).__name__
 
 
-def _postgres_engine(url: URL, connections: int) -> AsyncEngine:
+def _postgres_engine(url: URL, connections: int, schema: str | None) -> AsyncEngine:
     # asyncpg reads the URL itself, so that sslmode and the PG* variables mean what they do in libpq.
     dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
 
     async def connect() -> Any:
         connection = await asyncpg.connect(dsn, timeout=CONNECT_SECONDS, command_timeout=STATEMENT_SECONDS)
         await connection.execute(f"SET idle_in_transaction_session_timeout = {IDLE_TRANSACTION_MS}")
+        if schema:
+            await connection.execute(f'SET search_path = "{schema}"')
         return connection
 
     return create_async_engine("postgresql+asyncpg://", async_creator=connect, **_pool(connections))
 
 
-def _sqlite_engine(url: URL, connections: int, begin: str) -> AsyncEngine:
+def _sqlite_engine(url: URL, connections: int, begin: str, is_ours: bool = True) -> AsyncEngine:
     engine = create_async_engine(
         url.set(drivername="sqlite+aiosqlite"),
         connect_args={"timeout": STATEMENT_SECONDS, "isolation_level": None},
@@ -108,7 +115,7 @@ def _sqlite_engine(url: URL, connections: int, begin: str) -> AsyncEngine:
 
     @event.listens_for(engine.sync_engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON") if is_ours else ():
             connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine.sync_engine, "begin")

@@ -7,6 +7,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
+from sqlalchemy.schema import CreateSchema
 
 from pausegate.errors import SetupError
 from pausegate.store.database import Database
@@ -21,6 +22,10 @@ async def upgrade(database: Database) -> None:
     async with database.transaction() as connection:
         if database.is_postgres:
             await connection.execute(select(func.pg_advisory_xact_lock(UPGRADE_LOCK)))
+        if database.schema and not await connection.scalar(
+            select(func.to_regnamespace(database.schema).is_not(None))
+        ):
+            await connection.execute(CreateSchema(database.schema))
         await connection.run_sync(_upgrade)
 
 

@@ -1,19 +1,28 @@
-"""Runs a Temporal worker until it is told to stop."""
+"""Runs Pausegate's Temporal worker, and the chores that go with it."""
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Interceptor, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from pausegate.activities.outside_activities import OutsideActivities
 from pausegate.activities.run_activities import RunActivities
 from pausegate.dispatch.releasing import release_held
-from pausegate.dispatch.scripts import Functions
+from pausegate.errors import SetupError
+from pausegate.notifications.outbox import deliver_notifications
 from pausegate.runs.context import Context
 from pausegate.runs.courier import connect_temporal
+from pausegate.runs.relay import alongside
+from pausegate.runs.turns import SEARCH_ATTRIBUTES
 from pausegate.triggers.timetable import keep_schedules
+from pausegate.workflows.call import CallWorkflow
+from pausegate.workflows.request import RequestWorkflow
 from pausegate.workflows.run import RunWorkflow
 from pausegate.workflows.tick import TickWorkflow
 
@@ -21,55 +30,72 @@ logger = logging.getLogger(__name__)
 
 # Long enough for a write with the default time limit to get its answer and record it.
 SHUTDOWN_GRACE = timedelta(seconds=35)
+# Importing these afresh for each run would cost more than the run itself.
+SHARED_MODULES = ("pausegate", "pydantic", "pydantic_core", "msgspec", "cel_expr_python")
+WORKFLOWS = [RunWorkflow, TickWorkflow, CallWorkflow, RequestWorkflow]
 
 
 def workflow_runner() -> SandboxedWorkflowRunner:
-    # Importing these afresh for each run would cost more than the run itself.
-    shared = ("pausegate", "pydantic", "pydantic_core", "msgspec", "cel_expr_python")
-    return SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules(*shared))
+    return SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules(*SHARED_MODULES))
 
 
-async def work(
-    context: Context,
-    temporal_address: str | None,
-    functions: Functions,
-    polling: asyncio.Event,
-    stop: asyncio.Event,
-) -> None:
-    """Waits for Temporal if it is not up yet. On `stop`, lets the writes in flight finish."""
-    client = await _connect(context, temporal_address, stop)
-    if client is None:
-        return
+@asynccontextmanager
+async def working(context: Context, client: Client) -> AsyncIterator[None]:
+    """Leaving it lets the writes in flight finish."""
+    settings = context.settings
+    if settings.search_attributes:
+        await _require_search_attributes(client)
+    of_client: Sequence[object] = client.config(active_config=True)["interceptors"]
     worker = Worker(
         client,
-        task_queue=context.settings.task_queue,
-        workflows=[RunWorkflow, TickWorkflow],
-        activities=RunActivities(context, functions).all(),
+        task_queue=settings.task_queue,
+        workflows=WORKFLOWS,
+        activities=[*RunActivities(context).all(), *OutsideActivities(context).all()],
         workflow_runner=workflow_runner(),
-        sticky_queue_schedule_to_start_timeout=timedelta(seconds=context.settings.sticky_queue_seconds),
+        # One that is the client's too comes with the client.
+        interceptors=[
+            each
+            for each in context.setup.interceptors
+            if isinstance(each, Interceptor) and each not in of_client
+        ],
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=settings.sticky_queue_seconds),
         # Each open poll of a frozen worker swallows one retry, until its heartbeat is missed.
         max_concurrent_activity_task_polls=2,
         max_heartbeat_throttle_interval=timedelta(seconds=2),
         graceful_shutdown_timeout=SHUTDOWN_GRACE,
     )
-    async with worker, asyncio.TaskGroup() as chores:
-        tasks = [
-            chores.create_task(chore) for chore in (keep_schedules(context, client), release_held(context))
-        ]
+    outbox = deliver_notifications(settings, context.database, context.directory)
+    async with alongside(keep_schedules(context, client), release_held(context), outbox), worker:
         logger.info("Worker polling task queue '%s' in namespace '%s'", worker.task_queue, client.namespace)
-        polling.set()
-        await stop.wait()
-        polling.clear()
-        for task in tasks:
-            task.cancel()
+        yield
     logger.info("Worker stopped")
 
 
-async def _connect(context: Context, address: str | None, stop: asyncio.Event) -> Client | None:
+async def work(
+    context: Context, temporal_address: str | None, polling: asyncio.Event, stop: asyncio.Event
+) -> None:
+    """Waits for Temporal if it is not up yet, and works until `stop`."""
     while not stop.is_set():
         try:
-            return await connect_temporal(context.database, address, lazy=False)
+            client = await connect_temporal(context.database, context.setup, temporal_address, lazy=False)
         except RuntimeError as error:
             logger.warning("Waiting for Temporal: %s", error)
             await asyncio.sleep(1)
-    return None
+            continue
+        async with working(context, client):
+            polling.set()
+            await stop.wait()
+            polling.clear()
+
+
+async def _require_search_attributes(client: Client) -> None:
+    """Else every workflow task that sets one would fail."""
+    for name in SEARCH_ATTRIBUTES:
+        try:
+            await client.count_workflows(f"{name} = ''")
+        except RPCError as error:
+            if error.status is not RPCStatusCode.INVALID_ARGUMENT:
+                raise
+            raise SetupError(
+                f"Run `temporal operator search-attribute create --name {name} --type KeywordList`"
+            ) from None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RawValue, RetryPolicy
+from temporalio.common import RawValue, RetryPolicy, SearchAttributeKey
 from temporalio.exceptions import ActivityError
 
 from pausegate.interpreter.values import decode_as
@@ -40,6 +40,7 @@ class RunWorkflow:
         self._proposer = Proposer()
         self._timers: dict[str, asyncio.Task[None]] = {}
         self._activities: set[str] = set()
+        self._attributes: dict[str, list[str]] = {}
 
     @workflow.signal(dynamic=True)
     def on_signal(self, name: str, arguments: Sequence[RawValue]) -> None:
@@ -68,6 +69,7 @@ class RunWorkflow:
             record = await _run_locally(CHECKPOINT, as_payload(request))
             turn = decode_as(record, Turn)
             self._proposer.follow(turn, record)
+            self._show(turn)
             for timer_id in turn.stop_timers:
                 self._timers.pop(timer_id).cancel()
             for command in turn.commands:
@@ -76,6 +78,17 @@ class RunWorkflow:
                 if turn.then == "roll_over":
                     workflow.continue_as_new(run_id)
                 return
+
+    def _show(self, turn: Turn) -> None:
+        workflow.set_current_details(turn.details)
+        if turn.attributes and turn.attributes != self._attributes:
+            self._attributes = turn.attributes
+            workflow.upsert_search_attributes(
+                [
+                    SearchAttributeKey.for_keyword_list(name).value_set(words)
+                    for name, words in turn.attributes.items()
+                ]
+            )
 
     async def _carry_out(self, command: Command) -> None:
         match command:

@@ -9,6 +9,7 @@ import pytest
 
 from pausegate.store.tables import metadata
 from tests.rig.flows import approval, assign, flow, node, post, timer, wait
+from tests.rig.processes import eventually
 from tests.rig.receiver import Receiver
 
 
@@ -262,3 +263,104 @@ def test_a_marked_secret_appears_nowhere(new_stack, receiver, other, tmp_path):
     seen += [process.log.read_text() for process in stack.processes]
     whole = "".join(repr([tuple(row) for row in part] if isinstance(part, list) else part) for part in seen)
     assert "[hidden]" in whole and mark not in whole and encoded not in whole
+
+
+def test_the_lookup_asks_for_the_key_that_the_body_carried(api, connect, new_bank):
+    bank = new_bank(answers="never")
+    lookup = {"url": "/?ref={$idempotencyKey}", "idPath": "found.0.id", "settle": "PT0.1S"}
+    name = connect(bank.url, idempotency={"lookup": lookup})
+
+    api.start(
+        on(
+            name,
+            headers={"Idempotency-Key": f"order-{name}"},
+            body={"ref": "{$idempotencyKey}"},
+            timeoutMs=300,
+        )
+    ).reaches("completed")
+
+    assert len(bank.payments) == 1
+
+
+def test_a_delete_is_not_settled_by_finding_the_thing(api, connect, receiver):
+    name = connect(receiver.url, idempotency={"lookup": {"url": "/f?ref={$body.ref}", "idPath": "id"}})
+    receiver.script = [503]
+
+    api.start(on(name, method="DELETE", body={"ref": "A"})).reaches("completed")
+
+    assert [call.method for call in receiver.calls] == ["DELETE", "DELETE"]
+
+
+def test_a_cut_answer_that_may_hold_an_error_is_in_doubt(api, connect, receiver):
+    receiver.script = [(200, {"content-length": 200}, b'{"ok":false,"error":"channel_not_found"')]
+
+    assert api.start(on(connect(receiver.url, errorPath="error"))).pause()["kind"] == "unknown_outcome"
+
+
+def test_a_token_url_that_repeats_a_refused_token_is_not_hammered(api, connect, receiver, other):
+    other.script, receiver.script = [issued("cached-token")] * 50, [401] * 5
+
+    assert api.start(on(connect(receiver.url, auth=oauth(other.url)))).pause()["kind"] == "held"
+    assert len(other.calls) == 2
+
+
+def test_a_write_in_doubt_is_not_repeated_to_another_account(api, connect, receiver):
+    def sign_in(user, name=None):
+        auth = {"type": "basic", "username": user, "password": "password"}
+        return connect(receiver.url, name, auth=auth, idempotency={"window": "PT1H"})
+
+    name, receiver.script = sign_in("first"), [504]
+    receiver.gate.clear()
+    flow_name = api.publish(on(name))
+    api.abandon("starter", f"/automation/{flow_name}/trigger")
+    eventually(lambda: receiver.calls)
+    sign_in("second", name)
+    receiver.gate.set()
+
+    assert (api.paused_run(flow_name).pause()["kind"], len(receiver.calls)) == ("held", 1)
+
+
+def test_a_token_replaced_during_an_attempt_is_used_next(api, connect, receiver):
+    name, receiver.script = connect(receiver.url, auth={"type": "bearer", "token": "old-token"}), [401]
+    receiver.gate.clear()
+    flow_name = api.publish(on(name))
+    api.abandon("starter", f"/automation/{flow_name}/trigger")
+    eventually(lambda: receiver.calls)
+    connect(receiver.url, name, auth={"type": "bearer", "token": "new-token"})
+    receiver.gate.set()
+
+    eventually(lambda: api.runs(flow_name, status="completed"))
+    assert bearers(receiver) == ["old-token", "new-token"]
+
+
+def test_a_rotated_refresh_token_outlasts_a_new_path(api, connect, receiver, other):
+    auth = oauth(other.url, "refresh_token", refreshToken="refresh-0")
+    other.script = [issued("access-1", "refresh-1", life=0), issued("access-2", "refresh-2")]
+    name = connect(receiver.url + "/v1", auth=auth)
+    api.start(on(name))
+
+    api.start(on(connect(receiver.url + "/v2", name, auth=auth)))
+
+    assert b"refresh-1" in other.calls[1].body
+
+
+def test_a_lookup_whose_credentials_are_refused_waits_for_new_ones(api, connect, receiver):
+    name, receiver.script = (
+        connect(receiver.url, auth={"type": "bearer", "token": "old-token"}),
+        ["drop", 401],
+    )
+    run = api.start(on(name, idempotency={"lookup": {"url": "/f?r={$idempotencyKey}", "idPath": "id"}}))
+    assert run.pause()["kind"] == "held"
+
+    connect(receiver.url, name, auth={"type": "bearer", "token": "new-token"})
+
+    run.reaches("completed")
+    assert [call.method for call in receiver.calls] == ["POST", "GET", "GET"]
+
+
+def test_a_yaml_error_does_not_show_a_secret(stack, tmp_path):
+    (file := tmp_path / "connections.yaml").write_text("connections:\n  - auth: {token: *MARKED-secret}\n")
+
+    refused = stack.cli("connection", "apply", file)
+
+    assert (refused.returncode, "MARKED" in refused.stderr) == (1, False)

@@ -193,10 +193,10 @@ def test_the_command_line_lists_shows_and_resolves(stack, receiver):
     run = parked(stack.api, receiver)
     dispatch_id = run.pause()["dispatchId"]
 
-    assert dispatch_id in stack.cli("dispatch", "list").stdout
-    assert json.loads(stack.cli("dispatch", "show", dispatch_id).stdout)["url"] == receiver.url
+    assert dispatch_id in stack.remote("dispatch", "list").stdout
+    assert json.loads(stack.remote("dispatch", "show", dispatch_id).stdout)["url"] == receiver.url
     assert (
-        stack.cli(
+        stack.remote(
             "dispatch", "resolve", dispatch_id, "happened", "--id", "inv-7", "--reason", "Seen"
         ).returncode
         == 0
@@ -234,3 +234,39 @@ def test_a_trickling_answer_ends_at_the_attempts_time_limit(api, new_bank):
     bank = new_bank(answers="slowly")
 
     assert "1200 ms" in api.start(paying(bank.url, timeoutMs=1200)).pause()["problem"]
+
+
+def test_a_redirected_lookup_shows_nothing(api, receiver):
+    receiver.script = [
+        "drop",
+        *[(302, {"location": "/login"}, b"")] * 2,
+        answer({"items": [{"id": "found"}]}),
+    ]
+
+    done = api.start(paying(receiver.url, timeoutMs=300, idempotency=looking(receiver.url))).reaches(
+        "completed"
+    )
+
+    assert (done["output"]["made"], methods(receiver).count("POST")) == ("found", 1)
+    assert "/login" not in [call.path for call in receiver.calls]
+
+
+@pytest.mark.parametrize("blank", ["", None])
+def test_a_blank_reference_fails_before_anything_is_sent(api, receiver, blank):
+    rules = {"lookup": {"url": receiver.url + "/find?ref={number}", "idPath": "items.0.id"}}
+
+    run = api.start(flow(post("pay", receiver.url, idempotency=rules), inputs=["number"]), {"number": blank})
+
+    assert (run.read()["status"], receiver.calls) == ("failed", [])
+
+
+def test_a_form_may_name_its_charset(api, receiver):
+    headers = {"Content-Type": "application/x-www-form-urlencoded; charset=utf-8"}
+
+    api.start(
+        paying(
+            receiver.url, bodyFormat="form", body={"a": 1}, headers=headers, idempotency=looking(receiver.url)
+        )
+    )
+
+    assert [call.body for call in receiver.calls] == [b"a=1"]

@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from pausegate.setup import Setup
+
 
 def broken(inputs):
     raise ValueError("no such ledger")
@@ -20,3 +22,4 @@ FUNCTIONS = {
     "slow": lambda inputs: time.sleep(2),
     "unwritable": lambda inputs: object(),
 }
+SETUP = Setup(functions=FUNCTIONS)

@@ -23,8 +23,12 @@ def clean_environment(**settings):
     return kept | {name: str(value) for name, value in settings.items()}
 
 
+def python_module(*arguments):
+    return [sys.executable, "-m", *map(str, arguments)]
+
+
 def pausegate_command(*arguments):
-    return [sys.executable, "-m", "pausegate", *map(str, arguments)]
+    return python_module("pausegate", *arguments)
 
 
 def run_pausegate(*arguments, cwd=None, **settings):

@@ -89,7 +89,18 @@ class Postgres(Process):
         options, data = {"cwd": self._folder, **user}, self._folder / "data"
         create = [initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]
         subprocess.run(create, check=True, capture_output=True, **options)
-        command = [self._bin / "postgres", "-D", data, "-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
+        command = [
+            self._bin / "postgres",
+            "-D",
+            data,
+            "-p",
+            str(self.port),
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-F",
+        ]
         super().__init__(command, self._folder / "log", lambda: self._client("pg_isready") == 0, **options)
 
     def _client(self, program, *arguments):

@@ -17,7 +17,14 @@ from pausegate.store import schema, tables
 from pausegate.store.database import Database
 from tests.rig.api import Api
 from tests.rig.flows import new_object
-from tests.rig.processes import Process, clean_environment, pausegate_command, run_pausegate, start_all
+from tests.rig.processes import (
+    Process,
+    clean_environment,
+    pausegate_command,
+    python_module,
+    run_pausegate,
+    start_all,
+)
 
 ROOT = Path(__file__).parents[2]
 USERS = [
@@ -42,6 +49,9 @@ class Stack:
             "PAUSEGATE_ANSWER_SECONDS": 60,
             "PAUSEGATE_SIGNING_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
             "PAUSEGATE_ENCRYPTION_KEYS": base64.b64encode(b"\xfb\xff" + secrets.token_bytes(30)).decode(),
+            "PAUSEGATE_SETUP": "tests.rig.functions:SETUP",
+            "PAUSEGATE_ALLOWED_TASK_QUEUES": f"team-{self.task_queue}",
+            "PAUSEGATE_WORKFLOW_KEY": "workflows",
             "TEMPORAL_ADDRESS": temporal.address,
             **settings,
         }
@@ -67,10 +77,17 @@ class Stack:
                 return False
 
         return self._process(
-            ["worker", "--health-port", port, "--functions", "tests.rig.functions:FUNCTIONS"],
+            ["worker", "--health-port", port],
             is_polling,
             settings,
         )
+
+    def new_host(self, app):
+        """The API and the worker inside a team's app, which mounts the API at /inside."""
+        port = free_port()
+        self.host_url = f"http://127.0.0.1:{port}"
+        self.api = Api(f"{self.host_url}/inside", self.tokens)
+        return self._process(["uvicorn", "--factory", app, "--port", port], self.api.is_up, {}, python_module)
 
     def start(self):
         self.server, self.worker = self.new_api(), self.new_worker()
@@ -78,12 +95,10 @@ class Stack:
         start_all(self.server, self.worker)
         return self
 
-    def _process(self, arguments, is_ready, settings):
+    def _process(self, arguments, is_ready, settings, command=pausegate_command):
         log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
         environment = clean_environment(**self.settings | settings)
-        self.processes.append(
-            Process(pausegate_command(*arguments), log, is_ready, env=environment, cwd=ROOT)
-        )
+        self.processes.append(Process(command(*arguments), log, is_ready, env=environment, cwd=ROOT))
         return self.processes[-1]
 
     def close(self):
@@ -92,8 +107,11 @@ class Stack:
                 process.kill()
                 print(f"--- {process.log.name}\n{process.log.read_text()[-4000:]}")
 
-    def cli(self, *arguments):
-        return run_pausegate(*arguments, **self.settings)
+    def cli(self, *arguments, **settings):
+        return run_pausegate(*arguments, cwd=ROOT, **self.settings | settings)
+
+    def remote(self, *arguments, user="admin"):
+        return self.cli(*arguments, PAUSEGATE_URL=self.api.url, PAUSEGATE_TOKEN=self.tokens[user])
 
     def set_users(self, users):
         self.administer(apply_roster, Roster.model_validate({"users": users}))
@@ -130,7 +148,7 @@ class Stack:
 
     def with_database(self, action):
         async def run():
-            database = Database(self.database_url)
+            database = Database(self.database_url, schema=self.settings.get("PAUSEGATE_DATABASE_SCHEMA"))
             try:
                 return await action(database)
             finally:

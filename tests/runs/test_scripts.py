@@ -41,6 +41,6 @@ def test_a_function_that_gives_no_result_takes_the_fault_edge_with_the_cause(api
 
 @pytest.mark.parametrize("name", ["nowhere:FUNCTIONS", "json:dumps"])
 def test_a_worker_does_not_start_without_its_functions(name):
-    result = run_pausegate("worker", "--functions", name)
+    result = run_pausegate("worker", PAUSEGATE_SETUP=name, PAUSEGATE_DATABASE_URL="sqlite:///unused.db")
 
-    assert (result.returncode, f"--functions {name}" in result.stderr) == (1, True)
+    assert (result.returncode, f"PAUSEGATE_SETUP={name}" in result.stderr) == (1, True)

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from pausegate.interpreter.graph import NODE_TYPES
+from pausegate.interpreter.graph import NODE_TYPES, OLDER_TYPES, Node
 from pausegate.interpreter.nodes.approval import Approval
 from pausegate.interpreter.nodes.approval_revise import ApprovalRevise
 from pausegate.interpreter.nodes.assignment import Assignment
@@ -22,15 +22,25 @@ from pausegate.interpreter.nodes.screen import Screen
 from pausegate.interpreter.nodes.script import Script
 from pausegate.interpreter.nodes.start import Start
 from pausegate.interpreter.nodes.subflow import Subflow
+from pausegate.interpreter.nodes.temporal_activity import TemporalActivity
+from pausegate.interpreter.nodes.temporal_workflow import TemporalWorkflow
 from pausegate.interpreter.nodes.try_catch import TryCatch
 from pausegate.interpreter.nodes.update_record import UpdateRecord
 from pausegate.interpreter.nodes.wait import Wait
 
-__all__ = ["NODE_TYPES", "Approval", "Call", "Decision", "Map", "Start", "Subflow", "Wait"]
+__all__ = ["NODE_TYPES", "Approval", "Call", "Decision", "Map", "Start", "Subflow", "Wait", "register"]
+
+
+def register(kind: type[Node]) -> None:
+    names = get_args(kind.model_fields["type"].annotation)
+    if len(names) != 1 or names[0] in OLDER_TYPES or NODE_TYPES.setdefault(names[0], kind) is not kind:
+        raise TypeError(f"{kind.__name__} needs `type: Literal[…]` with one name that no other node type has")
+
 
 for _kind in (
     *(Start, End, Assignment, Decision, Loop, Parallel, TryCatch, Subflow, Map),
     *(Wait, Screen, Approval, ApprovalRevise),
-    *(GetRecord, CreateRecord, UpdateRecord, DeleteRecord, Http, ConnectorAction, NotifyNode, Script),
+    *(GetRecord, CreateRecord, UpdateRecord, DeleteRecord),
+    *(Http, ConnectorAction, TemporalActivity, TemporalWorkflow, NotifyNode, Script),
 ):
-    NODE_TYPES[get_args(_kind.model_fields["type"].annotation)[0]] = _kind
+    register(_kind)

@@ -82,7 +82,7 @@ class Approval(Node):
                 "approval",
                 {name for name in anywhere if anywhere[name] == "approval"} - {self.id},
             ),
-            ("binds", "http write", set(_writes_run_once(beside.values()))),
+            ("binds", "outside write", set(_writes_run_once(beside.values()))),
         ):
             for index, name in enumerate(self.config.as_json()[key]):
                 if name not in known:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode, urlsplit
-from uuid import UUID
 
 from pydantic import BeforeValidator, Field
 
@@ -20,7 +19,7 @@ from pausegate.interpreter.expressions import (
 )
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.graph import Node
-from pausegate.interpreter.idempotency import KEY_HEADER, KEY_VARIABLE, Idempotency, is_settable
+from pausegate.interpreter.idempotency import KEY_HEADER, KEY_VARIABLE, Idempotency, is_settable, key_from
 from pausegate.interpreter.messages import READS, Dispatch, HttpRequest
 from pausegate.interpreter.nodes.snapshots import unapproved_request
 from pausegate.interpreter.schema import Fault, Name, Strict, Template, TextTemplate
@@ -112,9 +111,12 @@ class Call(Node):
 
     def enter(self, visit: Visit) -> None:
         call, digest = self.call, visit.digest()
-        key = str(UUID(digest, version=5))
+        key = key_from(digest)
         scope = replace(visit.scope, variables=visit.run.variables | {KEY_VARIABLE: key})
         headers = {name.lower(): render_header(value, scope) for name, value in call.headers.items()}
+        # A key of the flow's own is the key wherever one is asked for.
+        key = headers.get(((call.idempotency and call.idempotency.header) or KEY_HEADER).lower()) or key
+        scope = replace(scope, variables=visit.run.variables | {KEY_VARIABLE: key})
         if body := _body(call, scope):
             headers.setdefault("content-type", CONTENT_TYPES[call.body_format])
         if call.signing_secret is not None:
@@ -134,9 +136,9 @@ class Call(Node):
             call.connection,
             _idempotency(call, scope),
             _amount(call, scope),
+            call.body_format == "form",
         )
-        own_key = headers.get((request.idempotency.get("header") or KEY_HEADER).lower())
-        visit.ask(Dispatch(f"dsp_{digest}", self.id, own_key or key, request, unapproved_request(visit)))
+        visit.ask(Dispatch(f"dsp_{digest}", self.id, key, request, unapproved_request(visit)))
 
 
 def _url(call: HttpConfig, scope: Scope) -> str:

@@ -13,7 +13,7 @@ from pausegate.store.tables.columns import metadata
 from pausegate.store.tables.directory import memberships, tokens, users
 from pausegate.store.tables.dispatching import brakes, connections, dispatches, usage
 from pausegate.store.tables.notifying import notifications, outbox, user_inbox
-from pausegate.store.tables.records import objects, record_values, records
+from pausegate.store.tables.records import objects, record_copies, record_events, record_values, records
 from pausegate.store.tables.running import blobs, inbox, pauses, run_state, run_steps, runs
 
 __all__ = [
@@ -38,6 +38,8 @@ __all__ = [
     "own_writes",
     "pauses",
     "public_keys",
+    "record_copies",
+    "record_events",
     "record_values",
     "records",
     "run_state",

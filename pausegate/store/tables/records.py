@@ -11,7 +11,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from pausegate.store.tables.columns import JsonText, key, metadata, required, where
+from pausegate.store.tables.columns import JsonText, Moment, key, metadata, required, where
 
 # SQLite numbers rows by itself only in a column of type INTEGER.
 _Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -44,4 +44,24 @@ record_values = Table(
     required("is_unique", Boolean),
     Index(None, "object", "field", "digest", "record"),
     Index("pausegate_record_values_unique", "digest", "field", "object", unique=True, **where("is_unique")),
+)
+
+# Of a record that lives elsewhere: as it was last read, and as its last event found it.
+record_copies = Table(
+    "pausegate_record_copies",
+    metadata,
+    key("object"),
+    key("id"),
+    Column("body", JsonText),
+    required("read_from", Moment),
+    Column("reported", JsonText),
+)
+
+record_events = Table(
+    "pausegate_record_events",
+    metadata,
+    key("object"),
+    key("id"),
+    required("fingerprint"),
+    required("created_at", Moment),
 )

@@ -267,6 +267,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_public_keys_pk")),
     )
     op.create_table(
+        "pausegate_record_copies",
+        sa.Column("object", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=True),
+        sa.Column("read_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reported", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("object", "id", name=op.f("pausegate_record_copies_pk")),
+    )
+    op.create_table(
+        "pausegate_record_events",
+        sa.Column("object", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("object", "id", name=op.f("pausegate_record_events_pk")),
+    )
+    op.create_table(
         "pausegate_records",
         sa.Column("serial", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("object", sa.Text(), nullable=False),

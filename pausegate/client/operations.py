@@ -1,0 +1,261 @@
+"""Each call of the API, described once. `Client` and `AsyncClient` carry them out."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, overload
+from urllib.parse import quote
+from uuid import uuid4
+
+import msgspec
+
+from pausegate.client.models import Action, Dispatch, Page, Reply, Request, Result, Run
+
+if TYPE_CHECKING:
+    from pausegate.client.calling import AsyncClient, Client
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Values = Mapping[str, Any]
+Verb = Literal[
+    "approve", "reject", "revise", "resubmit", "recall", "reassign", "comment", "request-info", "remind"
+]
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    method: str
+    path: str
+    # From the answer's body, and the id of the run that its Location header names.
+    read: Callable[[Any, str | None], T]
+    body: Values | None = None
+    query: Values = field(default_factory=dict)
+    idempotency_key: str | None = None
+
+    @property
+    def is_safe_to_repeat(self) -> bool:
+        return self.method == "GET" or self.idempotency_key is not None
+
+
+class operation(Generic[P, T]):
+    """A method that returns its result on `Client`, and an awaitable on `AsyncClient`."""
+
+    def __init__(self, describe: Callable[P, Call[T]]) -> None:
+        self._describe = describe
+
+    @overload
+    def __get__(self, client: "AsyncClient", owner: type) -> Callable[P, Awaitable[T]]: ...
+    @overload
+    def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+    def __get__(self, client: Any, owner: type) -> Any:
+        return wraps(self._describe)(
+            lambda *given, **named: client.carry_out(self._describe(*given, **named))
+        )
+
+
+def _path(*parts: str) -> str:
+    if any(part in ("", ".", "..") or "/" in part for part in parts):
+        raise ValueError(f"not a name or an id: {parts}")
+    return "".join(f"/{quote(part, safe='')}" for part in parts)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _data(kind: type[T]) -> Callable[[Any, str | None], T]:
+    return lambda body, _: msgspec.convert(body.get("data", body), kind)
+
+
+def _page(kind: type[T], key: str) -> Callable[[Any, str | None], Page[T]]:
+    return lambda body, _: Page(
+        [msgspec.convert(item, kind) for item in body["data"][key]], body["data"].get("nextCursor")
+    )
+
+
+def _moving(path: str, body: Values, key: str | None) -> Call[Result]:
+    def read(answer: Any, run_id: str | None) -> Result:
+        return msgspec.convert(
+            answer["data"] | ({"runId": run_id} if run_id else {"status": "skipped"}), Result
+        )
+
+    return Call("POST", path, read, body, idempotency_key=key or str(uuid4()))
+
+
+class Operations:
+    @operation
+    @staticmethod
+    def flows() -> Call[list[dict[str, Any]]]:
+        return Call("GET", "/automation/_status", lambda body, _: body["data"]["flows"])
+
+    @operation
+    @staticmethod
+    def flow(name: str) -> Call[dict[str, Any]]:
+        return Call("GET", _path("automation", name), _data(dict[str, Any]))
+
+    @operation
+    @staticmethod
+    def publish(definition: Values) -> Call[dict[str, Any]]:
+        return Call("POST", "/automation", _data(dict[str, Any]), definition)
+
+    @operation
+    @staticmethod
+    def toggle(name: str, enabled: bool) -> Call[None]:
+        return Call("POST", _path("automation", name, "toggle"), lambda *_: None, {"enabled": enabled})
+
+    @operation
+    @staticmethod
+    def start(
+        flow: str,
+        params: Values | None = None,
+        *,
+        business_key: str | None = None,
+        submitted_by: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Result]:
+        """Give your own `idempotency_key` to make a repeat safe across restarts of your process too."""
+        body = _given(params=params or {}, businessKey=business_key, submittedBy=submitted_by)
+        return _moving(_path("automation", flow, "trigger"), body, idempotency_key)
+
+    @operation
+    @staticmethod
+    def resume(
+        flow: str,
+        run_id: str,
+        inputs: Values | None = None,
+        *,
+        pause_id: str | None = None,
+        branch_label: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Result]:
+        body = _given(inputs=inputs, pauseId=pause_id, branchLabel=branch_label)
+        return _moving(_path("automation", flow, "runs", run_id, "resume"), body, idempotency_key)
+
+    @operation
+    @staticmethod
+    def signal(
+        name: str,
+        inputs: Values | None = None,
+        *,
+        run_id: str | None = None,
+        business_key: str | None = None,
+        flow: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Call[Result]:
+        body = _given(inputs=inputs, runId=run_id, businessKey=business_key, flowName=flow)
+        return _moving(_path("automation", "signals", name), body, idempotency_key)
+
+    @operation
+    @staticmethod
+    def cancel(flow: str, run_id: str, reason: str | None = None) -> Call[dict[str, Any]]:
+        return Call(
+            "POST",
+            _path("automation", flow, "runs", run_id, "cancel"),
+            _data(dict[str, Any]),
+            _given(reason=reason),
+        )
+
+    @operation
+    @staticmethod
+    def run(run_id: str) -> Call[Run]:
+        return Call("GET", _path("automation", "_runs", run_id), _data(Run))
+
+    @operation
+    @staticmethod
+    def runs(
+        flow: str | None = None, *, status: str | None = None, limit: int = 20, cursor: str | None = None
+    ) -> Call[Page[Run]]:
+        path = _path("automation", flow, "runs") if flow else "/automation/_runs"
+        return Call("GET", path, _page(Run, "runs"), query=_given(status=status, limit=limit, cursor=cursor))
+
+    @operation
+    @staticmethod
+    def receipt(flow: str, run_id: str) -> Call[dict[str, Any]]:
+        return Call("GET", _path("automation", flow, "runs", run_id, "evidence"), _data(dict[str, Any]))
+
+    @operation
+    @staticmethod
+    def requests(
+        *,
+        status: str | None = None,
+        approver: str | None = None,
+        record_id: str | None = None,
+        limit: int = 50,
+        offset: int = 0,
+    ) -> Call[list[Request]]:
+        query = _given(status=status, approverId=approver, recordId=record_id, limit=limit, offset=offset)
+        return Call("GET", "/approvals/requests", _data(list[Request]), query=query)
+
+    @operation
+    @staticmethod
+    def request(request_id: str) -> Call[Request]:
+        return Call("GET", _path("approvals", "requests", request_id), _data(Request))
+
+    @operation
+    @staticmethod
+    def actions(request_id: str) -> Call[list[Action]]:
+        return Call("GET", _path("approvals", "requests", request_id, "actions"), _data(list[Action]))
+
+    @operation
+    @staticmethod
+    def act(
+        request_id: str,
+        verb: Verb,
+        comment: str | None = None,
+        *,
+        outputs: Values | None = None,
+        payload_hash: str | None = None,
+        to: str | None = None,
+    ) -> Call[Reply]:
+        body = _given(comment=comment, outputs=outputs, payloadHash=payload_hash, to=to)
+        return Call("POST", _path("approvals", "requests", request_id, verb), _data(Reply), body)
+
+    @operation
+    @staticmethod
+    def dispatches(
+        *,
+        status: str | None = None,
+        possible_duplicate: bool = False,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Call[Page[Dispatch]]:
+        query = _given(status=status, possibleDuplicate=possible_duplicate, limit=limit, cursor=cursor)
+        return Call("GET", "/dispatches", _page(Dispatch, "dispatches"), query=query)
+
+    @operation
+    @staticmethod
+    def dispatch(dispatch_id: str) -> Call[Dispatch]:
+        return Call("GET", _path("dispatches", dispatch_id), _data(Dispatch))
+
+    @operation
+    @staticmethod
+    def resolve(
+        dispatch_id: str,
+        outcome: Literal["happened", "did_not_happen", "fail", "reconciled"],
+        reason: str,
+        downstream_id: str | None = None,
+    ) -> Call[Dispatch]:
+        body = _given(outcome=outcome, reason=reason, downstreamId=downstream_id)
+        return Call("POST", _path("dispatches", dispatch_id, "resolve"), _data(Dispatch), body)
+
+    @operation
+    @staticmethod
+    def report_change(
+        object_name: str,
+        record_id: str,
+        change: Literal["create", "update", "delete"],
+        *,
+        event_id: str,
+        submitted_by: str | None = None,
+    ) -> Call[bool]:
+        """False if the event had been reported before."""
+        body = _given(
+            object=object_name, id=record_id, operation=change, eventId=event_id, submittedBy=submitted_by
+        )
+        return Call(
+            "POST",
+            "/events",
+            lambda answer, _: not answer["data"]["duplicate"],
+            body,
+            idempotency_key="event",
+        )
