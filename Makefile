@@ -16,6 +16,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 $(ARGS)
 
 bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.steps $(ARGS)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 lint: $(INSTALLED)

@@ -317,7 +317,7 @@ def test_a_write_in_doubt_is_not_repeated_to_another_account(api, connect, recei
     sign_in("second", name)
     receiver.gate.set()
 
-    assert (api.paused_run(flow_name).pause()["kind"], len(receiver.calls)) == ("held", 1)
+    assert (api.paused_run(flow_name).pause()["kind"], len(receiver.calls)) == ("unknown_outcome", 1)
 
 
 def test_a_token_replaced_during_an_attempt_is_used_next(api, connect, receiver):
@@ -350,7 +350,7 @@ def test_a_lookup_whose_credentials_are_refused_waits_for_new_ones(api, connect,
         ["drop", 401],
     )
     run = api.start(on(name, idempotency={"lookup": {"url": "/f?r={$idempotencyKey}", "idPath": "id"}}))
-    assert run.pause()["kind"] == "held"
+    assert run.pause()["kind"] == "unknown_outcome"
 
     connect(receiver.url, name, auth={"type": "bearer", "token": "new-token"})
 

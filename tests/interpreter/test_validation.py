@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from pausegate.interpreter.flow import load_flow
@@ -121,3 +123,10 @@ def test_a_stored_flow_is_not_held_to_the_checks_of_publishing():
     stored = load_flow(encode(flow(mark("a"), edges=[edge("start", "a", condition="retired(1)")])))
 
     assert stored.edges[0].condition == "retired(1)"
+
+
+def test_a_count_may_be_written_with_a_fraction_of_zero():
+    assert (
+        validate_flow(flow(approval(maxRevisions=Decimal("3.0")))).approvals["gate"].config.max_revisions == 3
+    )
+    assert "nodes.1.config.maxRevisions" in faults_of(flow(approval(maxRevisions=Decimal("3.5"))))
