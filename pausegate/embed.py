@@ -1,7 +1,8 @@
 """Pausegate inside a team's own worker and FastAPI app. See docs/embedding.md."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -51,10 +52,14 @@ class PausegatePlugin(SimplePlugin):
             each for each in worker.config(active_config=True).get("interceptors", ()) if each not in ours
         ]
         setup = replace(self._setup, interceptors=[*ours, *theirs])
-        async with (
-            _opened(self._settings, setup, worker.client) as context,
-            working(context, context.temporal),
-        ):
+        async with AsyncExitStack() as running:
+            try:
+                context = await running.enter_async_context(_opened(self._settings, setup, worker.client))
+                await running.enter_async_context(working(context, context.temporal))
+            except Exception:
+                # Leaving `async with worker` waits for the worker's shutdown, which only a run completes.
+                await asyncio.gather(worker.shutdown(), next(worker))
+                raise
             await next(worker)
 
 

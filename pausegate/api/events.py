@@ -1,10 +1,10 @@
 """The route on which a team's system reports changes to the records that live there."""
 
 from http import HTTPStatus
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from fastapi import Response
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
@@ -25,10 +25,19 @@ class RecordEvent(Strict):
     object: Name
     id: Id
     operation: Literal["create", "update", "delete"]
+    record: JsonObject | None = Field(None, description="As the change left it. By default, as it is now.")
     previous: JsonObject | None = Field(
         None, description="By default, the record as its last event found it."
     )
     submitted_by: Name | None = None
+
+    @model_validator(mode="after")
+    def _tells_of_one_change(self) -> Self:
+        if self.operation == "delete" and self.record is not None:
+            raise ValueError("a deletion leaves no 'record'")
+        if self.operation == "update" and self.previous is not None and self.record is None:
+            raise ValueError("send 'record' with 'previous', or a later change would count twice")
+        return self
 
 
 class Reported(View):
@@ -51,7 +60,9 @@ _REFUSALS = (
     responses=documented(Failure, *_REFUSALS),
 )
 async def report_event(context: Services, caller: Calling, event: RecordEvent) -> Response:
-    report = Report(event.event_id, event.operation, event.id, event.previous, event.submitted_by)
+    report = Report(
+        event.event_id, event.operation, event.id, event.record, event.previous, event.submitted_by
+    )
     return success(
         Reported(duplicate=not await report_change(context, caller, event.object, report)),
         HTTPStatus.ACCEPTED,

@@ -31,14 +31,10 @@ async def check_clearance(
     tx: Transaction, run: Run, node_id: str, unapproved: JsonObject | None
 ) -> Stop | None:
     """Call in the transaction that claims the attempt, which then holds the record as it was checked."""
-    ancestors = [await tx.runs.get(run_id) for run_id in lineage.run_ids(run.lineage)]
-    for about, holder in {each.stored_record: each for each in ancestors}.items():
-        if about is None or not run.may_need_approval:
-            continue
-        passed = [each for each in await _approvals_passed(tx, run, *about) if _covers(each, run, node_id)]
-        drift = passed and await find_drift(tx, holder, (await flow_of(tx.sql, run)).names_sent)
-        if drift and (stop := await _judge(drift, passed)):
+    for drift, passed in await _approved_records(tx, run, node_id):
+        if stop := await _judge(drift, passed):
             return stop
+    ancestors = [await tx.runs.get(run_id) for run_id in lineage.run_ids(run.lineage)]
     for ancestor in ancestors:
         if ancestor.has_children and await _take_in_corrections(tx, ancestor):
             return Stop()
@@ -47,6 +43,25 @@ async def check_clearance(
         await run_anew(tx, run, replace(trigger, rebound=trigger.rebound | unapproved))
         return Stop()
     return None
+
+
+async def has_drifted(tx: Transaction, run: Run, node_id: str) -> bool:
+    """Only asks. A write that may have happened cannot be put up for approval again."""
+    return any(
+        (drift.live is None and not drift.is_deleted_by_run) or any(map(drift.concerns, passed))
+        for drift, passed in await _approved_records(tx, run, node_id)
+    )
+
+
+async def _approved_records(tx: Transaction, run: Run, node_id: str) -> list[tuple[Drift, list[Request]]]:
+    ancestors, found = [await tx.runs.get(run_id) for run_id in lineage.run_ids(run.lineage)], []
+    for about, holder in {each.stored_record: each for each in ancestors}.items():
+        if about is None or not run.may_need_approval:
+            continue
+        passed = [each for each in await _approvals_passed(tx, run, *about) if _covers(each, run, node_id)]
+        if passed and (drift := await find_drift(tx, holder, (await flow_of(tx.sql, run)).names_sent)):
+            found.append((drift, passed))
+    return found
 
 
 async def approved_elsewhere(tx: Transaction, run: Run) -> list[tuple[str, str]]:

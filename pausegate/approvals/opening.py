@@ -34,7 +34,8 @@ async def open_request(context: Context, run_id: str, pause_id: str) -> bool:
     """A repeat does nothing. True if the workflow has a timer to start."""
     async with context.database.read() as sql:
         known = await find_run(sql, run_id)
-    await reread(context, filter(None, [known.outside_record if known else None]))
+        about = known.outside_record if known and not known.ending else None
+    await reread(context, [about] if about else [])
     async with context.transaction() as tx:
         run = await tx.runs.find(run_id)
         pause = await pauses.find_pause(tx.sql, pause_id) if run else None

@@ -246,11 +246,19 @@ class Operations:
         change: Literal["create", "update", "delete"],
         *,
         event_id: str,
+        record: Values | None = None,
+        previous: Values | None = None,
         submitted_by: str | None = None,
     ) -> Call[bool]:
         """False if the event had been reported before."""
         body = _given(
-            object=object_name, id=record_id, operation=change, eventId=event_id, submittedBy=submitted_by
+            object=object_name,
+            id=record_id,
+            operation=change,
+            eventId=event_id,
+            record=record,
+            previous=previous,
+            submittedBy=submitted_by,
         )
         return Call(
             "POST",

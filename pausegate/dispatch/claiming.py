@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from pausegate.approvals.clearance import approved_elsewhere, check_clearance
+from pausegate.approvals.clearance import approved_elsewhere, check_clearance, has_drifted
 from pausegate.connections.store import find_connection
 from pausegate.dispatch.brakes import braking
 from pausegate.dispatch.callees import execution_id, require_allowed
@@ -94,10 +94,17 @@ async def _obstacle(entry: Entry, notes: Notes) -> tuple[Step] | None:
     tx, run, row = entry.tx, entry.run, entry.row
     if brake := await braking(tx, run, row.connection):
         return (await entry.wait(None, brake),)
-    if row.in_doubt:
+    if row.in_doubt and not isinstance(row.request, TemporalCall):
         return None
     if not notes.has_reread and (records := await approved_elsewhere(tx, run)):
         return (Reread(records),)
+    if row.in_doubt:
+        # Any error of a callee is a doubt, and most mean that nothing was done yet.
+        if not await has_drifted(tx, run, row.node_id):
+            return None
+        await entry.change(problem=f"{row.problem}; its record has changed since, so it is not tried again")
+        await entry.park()
+        return (None,)
     if stop := await check_clearance(tx, run, row.node_id, row.unapproved):
         return (await entry.fail(stop.failure.message, stop.failure.kind) if stop.failure else None,)
     return None

@@ -1,7 +1,7 @@
 """Reads a record from where it lives. Approvals then check the copy, as they check a built-in record."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -53,10 +53,10 @@ async def read_outside(context: Context, object_name: str, record_id: str) -> Js
         record: JsonObject | None = await reader(context, shape.source, record_id)
         if not isinstance(record, dict | None):
             raise _Unreadable("the answer is not an object")
+        if record is not None and str(record.get(shape.source.key or "id", record_id)) != record_id:
+            record = None  # "07" must not be a second name for 7, with approvals of its own
         if record is not None:
-            record = {
-                name: value for name, value in record.items() if shape.fields is None or name in shape.fields
-            } | {"id": record_id}
+            record = kept_of(record, shape.fields, record_id)
             if len(values.encode(record)) > MAX_RECORD_BYTES:
                 raise _Unreadable(
                     f"it has more than {MAX_RECORD_BYTES:,} bytes; declare the object's 'fields'"
@@ -76,14 +76,20 @@ async def read_outside(context: Context, object_name: str, record_id: str) -> Js
     return record
 
 
+def kept_of(record: JsonObject, fields: Collection[str] | None, record_id: str) -> JsonObject:
+    return {name: value for name, value in record.items() if fields is None or name in fields} | {
+        "id": record_id
+    }
+
+
 async def _from_table(context: Context, source: Source, record_id: str) -> Json:
     kind, convert = _KEY_TYPES[source.key_type or "text"]
     try:
         key = convert(record_id)
     except ValueError:
         return None
-    if str(key) != record_id or (isinstance(key, int) and key.bit_length() > 63):
-        return None  # "07" must not be a second name for 7, with approvals of its own
+    if isinstance(key, int) and key.bit_length() > 63:
+        return None
     schema, _, name = (source.table or "").rpartition(".")
     query: Select[Any] = (
         select(literal_column("*"))

@@ -127,6 +127,9 @@ async def record_callee(entry: Entry, attended: Attend, attempt: Attempt | None)
         return await entry.succeed(attempt.output or {}, _id_in(attempt, attended.call.id_path))
     in_doubt = attempt.verdict is Verdict.UNKNOWN or bool((row.plan or {}).get("wasInDoubt"))
     await entry.change(status=DispatchStatus.READY, in_doubt=in_doubt, lookups=1, problem=attempt.problem)
+    if attempt.verdict is Verdict.NOT_STARTED:
+        await entry.change(earlier_attempts=row.earlier_attempts + 1)
+        return GoOn()
     if not in_doubt:
         return await entry.fail(attempt.problem)
     if attempt.verdict is Verdict.NOT_APPLIED:

@@ -29,6 +29,7 @@ LONGEST_RETRY_AFTER = timedelta(hours=24)
 class Verdict(StrEnum):
     APPLIED = "applied"
     NOT_APPLIED = "not_applied"
+    NOT_STARTED = "not_started"  # a team's activity that no worker took
     UNKNOWN = "unknown"
 
 

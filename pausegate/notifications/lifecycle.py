@@ -6,6 +6,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.values import JsonObject
 from pausegate.notifications.carrier import Parcel
+from pausegate.store.database import insert
 from pausegate.store.tables import notifications, outbox
 
 LIFECYCLE = "lifecycle"
@@ -22,7 +23,8 @@ async def queue_event(sql: AsyncConnection, event_id: str, kind: str, data: Json
         "payload": data,
         "created_at": now,
     }
-    await sql.execute(notifications.insert(), row)
+    if not (await sql.execute(insert(sql, notifications).on_conflict_do_nothing(), row)).rowcount:
+        return
     await sql.execute(
         outbox.insert(),
         {"id": event_id, "notification_id": event_id, "channel": LIFECYCLE, "attempts": 0, "due_at": now},

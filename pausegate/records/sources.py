@@ -17,8 +17,8 @@ from pausegate.store.tables import objects, record_copies
 # For each type: the keys that it needs, and those that it may have.
 _KEYS = {
     "sql": ({"table"}, {"key", "keyType", "url"}),
-    "http": ({"connection", "path"}, {"recordPath"}),
-    "activity": ({"name", "taskQueue"}, set()),
+    "http": ({"connection", "path"}, {"key", "recordPath"}),
+    "activity": ({"name", "taskQueue"}, {"key"}),
 }
 
 

@@ -5,12 +5,15 @@ from typing import cast
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy, WorkflowIDReusePolicy
-from temporalio.exceptions import ApplicationError, FailureError
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError, TimeoutError, TimeoutType
 
 from pausegate.interpreter import values
 from pausegate.interpreter.messages import TemporalCall
 from pausegate.runs.turns import CALL_ENDED, CALL_WORKFLOW, WATCH_SECONDS, as_payload
 from pausegate.workflows.run import FOREVER
+
+# A call that waits longer for a worker is taken back, so that it is checked again before it runs.
+PICKUP = timedelta(seconds=15)
 
 
 @workflow.defn(name=CALL_WORKFLOW)
@@ -27,6 +30,12 @@ class CallWorkflow:
             cause = error.cause or error
             is_refusal = isinstance(cause, ApplicationError) and cause.non_retryable
             report = {"verdict": "not_applied" if is_refusal else "unknown", "problem": str(cause)}
+            if (
+                isinstance(cause, TimeoutError)
+                and cause.type is TimeoutType.SCHEDULE_TO_START
+                and isinstance(error, ActivityError)
+            ):
+                report = {"verdict": "not_started", "problem": "no worker has taken it from its task queue"}
         if dispatch_id and workflow.now() - workflow.info().workflow_start_time > timedelta(
             seconds=WATCH_SECONDS / 2
         ):
@@ -48,6 +57,7 @@ async def _call(call: TemporalCall) -> RawValue | None:
             args=arguments,
             task_queue=call.task_queue,
             result_type=RawValue,
+            schedule_to_start_timeout=PICKUP,
             start_to_close_timeout=limit or None,
             retry_policy=RetryPolicy(maximum_attempts=1),
         )

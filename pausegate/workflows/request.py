@@ -44,7 +44,8 @@ class RequestWorkflow:
                 self._should_look = False
                 outcome = await asyncio.shield(_activity(READ_OUTCOME, token))
         except asyncio.CancelledError:
-            await starting
+            starting.cancel()
+            await workflow.wait([starting])
             await _activity(CANCEL_REQUESTED, token)
             raise
         except ActivityError as refusal:
@@ -59,5 +60,6 @@ async def _activity(name: str, *arguments: object) -> RawValue:
         result_type=RawValue,
         start_to_close_timeout=timedelta(seconds=30),
         retry_policy=FOREVER,
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
     )
     return result

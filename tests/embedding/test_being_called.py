@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from temporalio.client import WorkflowFailureError
+from temporalio.exceptions import is_cancelled_exception
 
 from tests.rig.approving import gated
 from tests.rig.flows import flow, mark
@@ -88,3 +89,15 @@ def test_a_typescript_workflow_asks_for_an_approval(stack, api, granted, ref, no
     assert [(each["status"], each["votes"][0]["voter"]) for each in result["approvals"]] == [
         ("approved", "controller")
     ]
+
+
+def test_a_caller_can_be_cancelled_while_its_record_cannot_be_read(stack, team, granted):
+    name = stack.declare(source={"type": "sql", "table": "missing"})
+    asking = team.ask("flow", name=granted, record=[name, "7"])
+    eventually(lambda: team.wait(asking.describe()).raw_description.pending_children)
+
+    team.wait(asking.cancel())
+
+    with pytest.raises(WorkflowFailureError) as failure:
+        team.wait(asking.result())
+    assert is_cancelled_exception(failure.value.cause)

@@ -103,3 +103,27 @@ def test_a_brake_holds_the_call_and_an_edit_meanwhile_is_asked_again(stack, api,
     run.vote()
     run.reaches("completed")
     assert [order["amount"] for order in team.calls[ref]] == [9000]
+
+
+def test_a_callee_is_not_tried_again_once_its_record_has_changed(stack, api, team, ref):
+    pay = call(team, ref, input={"ref": ref}, idempotent=True)
+    run = about_record(stack, approval(), pay, paths=["start gate approve:pay"])
+    team.scripts[ref] = ["stall", "break"]
+    api.abandon("clerk", f"{run.request_path()}/approve")
+    eventually(lambda: team.calls[ref])
+
+    run.edit(status="void")
+    team.scripts[ref].pop(0)
+
+    eventually(lambda: [pause["kind"] for pause in run.read()["waitingFor"]] == ["unknown_outcome"])
+    assert len(team.calls[ref]) == 1
+
+
+def test_a_call_that_no_worker_takes_is_checked_again(stack, api, team, ref):
+    pay = call(team, ref, input={"ref": ref}, taskQueue="unattended")
+    run = about_record(stack, approval(), pay, paths=["start gate approve:pay"])
+    run.vote()
+
+    run.edit(amount=9000)
+
+    eventually(lambda: [pause["kind"] for pause in run.read()["waitingFor"]] == ["approval"])

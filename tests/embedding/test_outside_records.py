@@ -28,9 +28,9 @@ def invoices(stack):
     return Invoices(stack)
 
 
-def report(api, name, operation="create", event="e1", user="starter", record_id="7"):
+def report(api, name, operation="create", event="e1", user="starter", record_id="7", **rows):
     return api.post(
-        user, "/events", {"eventId": event, "object": name, "id": record_id, "operation": operation}
+        user, "/events", {"eventId": event, "object": name, "id": record_id, "operation": operation} | rows
     )
 
 
@@ -164,3 +164,25 @@ def test_a_reported_deletion_closes_the_request(api, invoices, receiver):
     report(api, invoices.name, "delete", "e2")
 
     assert "deleted" in run.reaches("failed")["error"]
+
+
+def test_late_events_that_carry_their_rows_each_count(api, invoices):
+    changed = on_record(
+        invoices.name, "record-after-update", condition="previous.amount < 50 && record.amount >= 50"
+    )
+    name = api.publish(flow(changed, mark("ran")))
+    assert report(api, invoices.name, "update").status == 400
+
+    for before, after in [(10, 20), (20, 60), (60, 100)]:
+        report(
+            api, invoices.name, "update", f"e{after}", previous={"amount": before}, record={"amount": after}
+        )
+
+    assert len(api.runs(name)) == 1
+
+
+def test_a_record_has_one_id(stack, api, team, ref):
+    name = stack.declare(source={"type": "activity", "name": "read_record", "taskQueue": team.queue})
+    team.records[ref] = team.records[f"0{ref}"] = {"id": ref}
+
+    assert [api.get("admin", f"/data/{name}/{each}").status for each in (ref, f"0{ref}")] == [200, 404]

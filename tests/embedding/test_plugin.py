@@ -1,5 +1,6 @@
 """Pausegate in a team's own worker and app, with their codec, interceptor and node types."""
 
+import asyncio
 import base64
 import json
 import secrets
@@ -170,3 +171,25 @@ def test_validate_knows_their_node_types(host, tmp_path):
 
     assert host.cli("validate", file).returncode == 0
     assert host.cli("validate", file, PAUSEGATE_SETUP="").returncode == 1
+
+
+async def test_a_plugin_that_cannot_start_says_why(temporal, tmp_path):
+    plugin = PausegatePlugin(Settings(database_url=f"sqlite:///{tmp_path}/empty.db"))
+    worker = Worker(
+        await Client.connect(temporal.address), task_queue="mine", activities=[echo], plugins=[plugin]
+    )
+
+    with pytest.raises(SetupError, match="db upgrade"):
+        async with worker:
+            await asyncio.sleep(30)
+
+
+def test_a_write_that_is_held_again_is_announced_once(host):
+    name = host.api.publish(flow(node("pay", "http", method="POST", connection="missing", url="/")))
+    run = host.api.start(name)
+    again = {"outcome": "did_not_happen", "reason": "Try again"}
+    assert host.api.post("admin", f"/dispatches/{run.pause()['dispatchId']}/resolve", again).status == 200
+    run.pause()
+
+    announced = "SELECT topic FROM pausegate_notifications WHERE payload LIKE :run"
+    assert host.sql(announced, run=f"%{run.id}%") == [("run.paused",)]

@@ -50,7 +50,7 @@ class Stack:
             "PAUSEGATE_SIGNING_KEY": base64.b64encode(secrets.token_bytes(32)).decode(),
             "PAUSEGATE_ENCRYPTION_KEYS": base64.b64encode(b"\xfb\xff" + secrets.token_bytes(30)).decode(),
             "PAUSEGATE_SETUP": "tests.rig.functions:SETUP",
-            "PAUSEGATE_ALLOWED_TASK_QUEUES": f"team-{self.task_queue}",
+            "PAUSEGATE_ALLOWED_TASK_QUEUES": f"team-{self.task_queue},unattended",
             "PAUSEGATE_WORKFLOW_KEY": "workflows",
             "TEMPORAL_ADDRESS": temporal.address,
             **settings,

@@ -43,7 +43,7 @@ class Team:
     async def pay(self, order: dict) -> dict:
         self.calls[order["ref"]].append(order)
         script = self.scripts[order["ref"]]
-        await asyncio.to_thread(eventually, lambda: script != ["stall"])
+        await asyncio.to_thread(eventually, lambda: "stall" not in script)
         if script:
             raise ApplicationError("the ledger is closed", non_retryable=script.pop(0) == "refuse")
         return {"id": f"paid-{order['ref']}"}
