@@ -14,6 +14,7 @@ from pausegate.api import (
     flows,
     hooks,
     notifications,
+    operations,
     runs,
     verbs,
 )
@@ -47,6 +48,7 @@ def create_app(context: Context) -> FastAPI:
         dispatching,
         events,
         evidence,
+        operations,
         notifications,
         data,
         request_page,

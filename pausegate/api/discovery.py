@@ -1,11 +1,15 @@
 """The routes that need no token."""
 
+from http import HTTPStatus
 from importlib.metadata import version
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
+from pydantic import Field
 
+from pausegate.api.guard import Services
 from pausegate.api.wire import PREFIX, ExactJson, Success, success
+from pausegate.operations.readiness import missing_parts
 from pausegate.views import View
 
 router = APIRouter(prefix=PREFIX, tags=["discovery"])
@@ -16,6 +20,15 @@ SERVICES = ("automation", "approvals", "notifications", "data")
 
 class Health(View):
     status: Literal["ok"]
+
+
+class Readiness(View):
+    missing: list[str] = Field(description="Any of `database`, `temporal` and `worker`.")
+
+
+class Unready(View):
+    success: Literal[False]
+    data: Readiness
 
 
 class Discovery(View):
@@ -31,6 +44,16 @@ class Discovery(View):
 async def health() -> Response:
     """Whether this process answers. It asks neither the store nor Temporal."""
     return success(Health(status="ok"))
+
+
+@router.get("/health/ready", response_model=Success[Readiness], responses={503: {"model": Unready}})
+async def ready(context: Services) -> Response:
+    """Whether a run could go on now."""
+    if missing := await missing_parts(context):
+        return ExactJson(
+            Unready(success=False, data=Readiness(missing=missing)), HTTPStatus.SERVICE_UNAVAILABLE
+        )
+    return success(Readiness(missing=[]))
 
 
 @router.get("/discovery", response_model=Discovery)

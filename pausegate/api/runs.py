@@ -18,7 +18,7 @@ from pausegate.runs import history
 from pausegate.runs.cancel import cancel as cancel_run
 from pausegate.runs.children import SKIPPED
 from pausegate.runs.door import Which, open_screen, resume_run
-from pausegate.runs.history import RunPage, RunView
+from pausegate.runs.history import RunFilter, RunPage, RunView
 from pausegate.runs.repair import restore_suspension
 from pausegate.runs.rest import Rest, ScreenView, Summary, Waiting
 from pausegate.runs.run import RunStatus
@@ -96,7 +96,7 @@ class Reason(Strict):
     reason: str | None = None
 
 
-class RunQuery(View):
+class RunQuery(RunFilter):
     model_config = ConfigDict(extra="forbid")
 
     status: StatusFilter | None = None
@@ -248,7 +248,7 @@ async def restore(
 @router.get("/_runs", response_model=Success[RunPage], responses=documented(Failure, errors.PermissionDenied))
 async def list_all_runs(context: Services, caller: Calling, query: Annotated[RunQuery, Query()]) -> Response:
     """The runs of every flow, newest first."""
-    return success(await history.list_runs(context, caller, None, query.status, query.limit, query.cursor))
+    return success(await history.list_runs(context, caller, None, query, query.limit, query.cursor))
 
 
 @router.get("/_runs/{run_id}", response_model=Success[RunView], responses=_ONE_RUN)
@@ -265,7 +265,7 @@ async def list_runs(
     context: Services, caller: Calling, name: str, query: Annotated[RunQuery, Query()]
 ) -> Response:
     """Newest first. A paused run says what it waits for, and since when."""
-    return success(await history.list_runs(context, caller, name, query.status, query.limit, query.cursor))
+    return success(await history.list_runs(context, caller, name, query, query.limit, query.cursor))
 
 
 @router.get("/{name}/runs/{run_id}", response_model=Success[RunView], responses=_ONE_RUN)

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.requests import Request, Status, columns, find_requests, require_request
-from pausegate.approvals.seats import Seat, seats_of
+from pausegate.approvals.seats import Seat, needs_rescue, seats_of
 from pausegate.audit.log import append
 from pausegate.interpreter.values import Json
 from pausegate.runs.context import Transaction
@@ -75,6 +75,8 @@ class Case:
         ]
         if rows:
             await self.tx.sql.execute(upsert(self.tx.sql, approval_seats), rows)
+        if self.is_pending and needs_rescue(self.request.rules, self.seats) != self.request.needs_admin:
+            await self.change(needs_admin=not self.request.needs_admin)
 
     async def barred(self) -> dict[str, str]:
         """Who may not decide, each with the reason."""

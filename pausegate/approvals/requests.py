@@ -66,6 +66,7 @@ class Request:
     remind_at: datetime | None = None
     expires_at: datetime | None = None
     completed_at: datetime | None = None
+    needs_admin: bool = False
 
     @cached_property
     def rules(self) -> ApprovalConfig:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from pausegate.cli.remote import AsJson, AsUser, calling, plain
+from pausegate.cli.remote import AsJson, AsUser, Reason, calling, plain
 from pausegate.cli.reporting import reported
 
 dispatch, connection, brake = (
@@ -18,7 +18,6 @@ dispatch, connection, brake = (
     )
 )
 
-Reason = Annotated[str, typer.Option(help="Goes into the audit log.")]
 Target = Annotated[str, typer.Argument(help="all, flow:<name> or connection:<name>")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pausegate.cli import approval_commands, audit_commands, dispatch_commands, run_commands
+from pausegate.cli import approval_commands, audit_commands, dispatch_commands, repair_commands, run_commands
 from pausegate.cli.reporting import reported
 
 app = typer.Typer(
@@ -27,6 +27,9 @@ app.add_typer(run_commands.flows, name="flows")
 app.add_typer(run_commands.runs, name="runs")
 app.command()(run_commands.resume)
 app.command()(run_commands.signal)
+app.command()(repair_commands.attention)
+run_commands.runs.command()(repair_commands.retry)
+run_commands.runs.command()(repair_commands.dismiss)
 app.add_typer(approval_commands.approvals, name="approvals")
 app.add_typer(dispatch_commands.dispatch, name="dispatch")
 app.add_typer(dispatch_commands.connection, name="connection")

@@ -21,6 +21,7 @@ AsUser = Annotated[
     str | None, typer.Option("--as", help="A user of the `pausegate dev` that runs in this folder.")
 ]
 Values = Annotated[str, typer.Option(help="A JSON object, or @file.")]
+Reason = Annotated[str, typer.Option(help="Goes into the audit log.")]
 Key = Annotated[str | None, typer.Option("--idempotency-key", help="Makes it safe to repeat the command.")]
 
 

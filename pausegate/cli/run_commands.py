@@ -1,6 +1,7 @@
 """The commands for flows and runs."""
 
 import time
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -70,6 +71,10 @@ def start(
 def list_runs(
     flow: str | None = None,
     status: str | None = None,
+    business_key: str | None = None,
+    waiting_for: str | None = None,
+    waiting_since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    approver: str | None = None,
     limit: Annotated[int, typer.Option(min=1, max=100)] = 20,
     user: AsUser = None,
     as_json: AsJson = False,
@@ -78,7 +83,15 @@ def list_runs(
     from pausegate.cli.printing import print_rows
 
     with calling(user) as client:
-        page = client.runs(flow, status=status, limit=limit)
+        page = client.runs(
+            flow,
+            status=status,
+            business_key=business_key,
+            waiting_for=waiting_for,
+            waiting_since=waiting_since,
+            approver=approver,
+            limit=limit,
+        )
     waits = [
         ", ".join(f"{pause.kind} at {pause.node_id}" for pause in run.waiting_for[:3]) for run in page.items
     ]

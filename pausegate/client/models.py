@@ -107,6 +107,28 @@ class Reply(_Camel, frozen=True):
     finalized: bool = False
 
 
+class Concern(_Camel, frozen=True):
+    kind: str
+    run_id: str
+    flow_name: str
+    since: datetime
+    problem: str
+    node_id: str | None = None
+    request_id: str | None = None
+    dispatch_id: str | None = None
+
+
+class Attention(_Camel, frozen=True):
+    counts: dict[str, int]
+    items: list[Concern]
+
+
+class Repair(_Camel, frozen=True):
+    run_id: str
+    outcome: str
+    problem: str | None = None
+
+
 class Page(Struct, Generic[T], frozen=True):
     items: list[T]
     # Pass it as `cursor` for the next page. None on the last.

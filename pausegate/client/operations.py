@@ -1,7 +1,8 @@
 """Each call of the API, described once. `Client` and `AsyncClient` carry them out."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Generic, Literal, ParamSpec, TypeVar, overload
 from urllib.parse import quote
@@ -9,7 +10,7 @@ from uuid import uuid4
 
 import msgspec
 
-from pausegate.client.models import Action, Dispatch, Page, Reply, Request, Result, Run
+from pausegate.client.models import Action, Attention, Dispatch, Page, Repair, Reply, Request, Result, Run
 
 if TYPE_CHECKING:
     from pausegate.client.calling import AsyncClient, Client
@@ -163,10 +164,45 @@ class Operations:
     @operation
     @staticmethod
     def runs(
-        flow: str | None = None, *, status: str | None = None, limit: int = 20, cursor: str | None = None
+        flow: str | None = None,
+        *,
+        status: str | None = None,
+        business_key: str | None = None,
+        waiting_for: str | None = None,
+        waiting_since: datetime | None = None,
+        approver: str | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
     ) -> Call[Page[Run]]:
         path = _path("automation", flow, "runs") if flow else "/automation/_runs"
-        return Call("GET", path, _page(Run, "runs"), query=_given(status=status, limit=limit, cursor=cursor))
+        since = waiting_since and waiting_since.astimezone().isoformat()
+        query = _given(
+            status=status,
+            businessKey=business_key,
+            waitingFor=waiting_for,
+            waitingSince=since,
+            approver=approver,
+            limit=limit,
+            cursor=cursor,
+        )
+        return Call("GET", path, _page(Run, "runs"), query=query)
+
+    @operation
+    @staticmethod
+    def attention(kind: str | None = None, *, limit: int = 50) -> Call[Attention]:
+        return Call("GET", "/operations/attention", _data(Attention), query=_given(kind=kind, limit=limit))
+
+    @operation
+    @staticmethod
+    def repair(
+        action: Literal["retry", "dismiss"], run_ids: Sequence[str], reason: str
+    ) -> Call[list[Repair]]:
+        return Call(
+            "POST",
+            _path("operations", action),
+            lambda body, _: msgspec.convert(body["data"]["runs"], list[Repair]),
+            {"runIds": list(run_ids), "reason": reason},
+        )
 
     @operation
     @staticmethod

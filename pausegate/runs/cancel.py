@@ -6,6 +6,7 @@ from pausegate.dispatch.ledger import UNSETTLED, columns
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.interpreter.messages import Ending
 from pausegate.runs.context import Context, Transaction
+from pausegate.runs.findings import has_finding
 from pausegate.runs.lifecycle import end_run, settle
 from pausegate.runs.run import Run, RunStatus, family_below, of_flow
 
@@ -15,14 +16,16 @@ async def cancel(
 ) -> tuple[bool, list[DispatchView]]:
     """Whether it was cancelled, and the writes of it and its children whose outcome is open.
 
-    A run is cancelled while it is paused or waits for a call, and not once a resume or vote has moved it.
+    A run is cancelled while it is paused, stuck or waits for a call, and not while it moves.
     """
     caller.require_admin("cancel a run")
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), flow_name, run_id)
         is_open = columns.status.in_(UNSETTLED)
-        is_cancellable = run.status == RunStatus.PAUSED or (
-            not run.is_over and bool(await dispatches_of(tx.sql, family_below(run), is_open))
+        is_cancellable = (
+            run.status == RunStatus.PAUSED
+            or await has_finding(tx.sql, run.id)
+            or (not run.is_over and bool(await dispatches_of(tx.sql, family_below(run), is_open)))
         )
         if is_cancellable:
             await cancel_run(tx, run, caller.id, reason or f"Cancelled by {caller.id}")

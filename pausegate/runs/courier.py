@@ -5,9 +5,10 @@ import logging
 from dataclasses import replace
 from datetime import timedelta
 from enum import Enum, auto
+from typing import Any
 
 from temporalio.client import Client, Interceptor
-from temporalio.common import WorkflowIDReusePolicy
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -70,6 +71,16 @@ class Courier:
         task.add_done_callback(self._under_way.discard)
         return task
 
+    async def replace_workflow(self, run_id: str, flow_name: str) -> None:
+        """Start a new one, which goes on from SQL."""
+        try:
+            async with asyncio.timeout(DELIVERY_SECONDS):
+                await self._start_workflow(
+                    run_id, flow_name, id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING
+                )
+        except (RPCError, RuntimeError, TimeoutError) as error:
+            raise StoreUnavailable(f"Temporal did not take it: {error!r}") from None
+
     async def drain(self) -> None:
         await asyncio.gather(*self._under_way)
 
@@ -97,16 +108,23 @@ class Courier:
     async def _start(self, run_id: str, event: Event) -> None:
         # A retry may find the run's workflow closed, or about to close, so it signals and starts in one.
         is_retry = event.kind is EventKind.RETRY
-        await self._client.start_workflow(
-            WORKFLOW,
+        await self._start_workflow(
             run_id,
-            id=run_id,
-            static_summary=event.data.get("flow_name"),
-            task_queue=self._settings.task_queue,
-            task_timeout=timedelta(seconds=self._settings.workflow_task_seconds),
+            event.data.get("flow_name"),
             id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE
             if is_retry
             else WorkflowIDReusePolicy.REJECT_DUPLICATE,
             start_signal=EVENT_SIGNAL if is_retry else None,
             start_signal_args=[as_payload(event, run_id)] if is_retry else [],
+        )
+
+    async def _start_workflow(self, run_id: str, flow_name: str | None, **options: Any) -> None:
+        await self._client.start_workflow(
+            WORKFLOW,
+            run_id,
+            id=run_id,
+            static_summary=flow_name,
+            task_queue=self._settings.task_queue,
+            task_timeout=timedelta(seconds=self._settings.workflow_task_seconds),
+            **options,
         )

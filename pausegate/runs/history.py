@@ -1,19 +1,20 @@
 """Reading runs. All of it comes from SQL, so it works with no worker and no Temporal."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from pydantic import Field
-from sqlalchemy import select, tuple_
+from pydantic import AwareDatetime, Field
+from sqlalchemy import ColumnElement, exists, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.approvals.seats import SeatStatus
 from pausegate.directory.tokens import Caller
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
 from pausegate.interpreter.hiding import without_fields
-from pausegate.interpreter.messages import ALARMS
+from pausegate.interpreter.messages import ALARMS, PauseKind
 from pausegate.interpreter.schema import Fault
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
@@ -21,7 +22,15 @@ from pausegate.runs.inbox import RowStatus
 from pausegate.runs.pauses import PauseStatus, find_pauses, open_under
 from pausegate.runs.rest import Summary, Waiting, waiting
 from pausegate.runs.run import Run, RunStatus, find_run, of_flow
-from pausegate.store.tables import inbox, pauses, run_state, run_steps, runs
+from pausegate.store.tables import (
+    approval_requests,
+    approval_seats,
+    inbox,
+    pauses,
+    run_state,
+    run_steps,
+    runs,
+)
 from pausegate.views import Timestamp, View
 
 STEPS_SHOWN = 1000
@@ -99,6 +108,34 @@ class RunView(View):
     held_signals: list[HeldSignal] | None = Field(None, description="Only when a single run is read.")
 
 
+class RunFilter(View):
+    status: str | None = None
+    business_key: str | None = None
+    waiting_for: PauseKind | None = Field(None, description="The kind of an open pause.")
+    waiting_since: AwareDatetime | None = Field(
+        None, description="A pause has been open this long, or longer."
+    )
+    approver: str | None = Field(None, description="A user who holds a pending seat.")
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        if self.status is not None:
+            yield runs.c.status == self.status
+        if self.business_key is not None:
+            yield runs.c.business_key == self.business_key
+        of_pause = [pauses.c.kind == self.waiting_for] if self.waiting_for else []
+        of_pause += [pauses.c.opened_at <= self.waiting_since] if self.waiting_since else []
+        if of_pause:
+            is_open = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
+            yield runs.c.completed_at.is_(None) & exists().where(
+                pauses.c.run_id == runs.c.id, is_open, *of_pause
+            )
+        if self.approver is not None:
+            seat = (approval_seats.c.holder == self.approver) & (
+                approval_seats.c.status == SeatStatus.PENDING
+            )
+            yield runs.c.id.in_(select(approval_requests.c.run_id).join(approval_seats).where(seat))
+
+
 class RunPage(View):
     runs: list[RunView]
     has_more: bool
@@ -119,15 +156,14 @@ async def list_runs(
     context: Context,
     caller: Caller,
     flow_name: str | None,
-    status: str | None,
+    wanted: RunFilter,
     limit: int,
     cursor: str | None,
 ) -> RunPage:
     """Newest first. The cursor is the id of the last run on the page before."""
     caller.require_admin("read runs")
     query = select(runs).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit + 1)
-    if status is not None:
-        query = query.where(runs.c.status == status)
+    query = query.where(*wanted.conditions())
     async with context.database.snapshot() as sql:
         if flow_name is not None:
             await catalog.require_known(sql, flow_name)

@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import bindparam, select, update
 
 from pausegate.errors import StoreUnavailable
-from pausegate.interpreter.messages import Event
+from pausegate.interpreter.messages import Event, EventKind
 from pausegate.interpreter.values import decode_as
 from pausegate.runs.context import Context, now
 from pausegate.runs.courier import Delivery
@@ -51,7 +51,8 @@ async def _send_due_rows(context: Context) -> int:
             continue
         # Each wait is as long as the row is old, so a long outage adds few signals to a history.
         next_at = now() + min(max(now() - row.created_at, SHORTEST_BACKOFF), LONGEST_BACKOFF)
-        is_pending = row.status == RowStatus.PENDING
+        is_moot = delivery is Delivery.NO_WORKFLOW and decode_as(row.event, Event).kind is EventKind.CANCEL
+        is_pending = row.status == RowStatus.PENDING and not is_moot
         reached.append({"row": row.id, "next_at": next_at if is_pending else None})
         if is_pending and delivery is Delivery.NO_WORKFLOW:
             logger.warning("Temporal has no running workflow or namespace for %s", row.run_id)

@@ -16,6 +16,7 @@ from pausegate.activities.run_activities import RunActivities
 from pausegate.dispatch.releasing import release_held
 from pausegate.errors import SetupError
 from pausegate.notifications.outbox import deliver_notifications
+from pausegate.operations.reconciler import reconcile
 from pausegate.runs.context import Context
 from pausegate.runs.courier import connect_temporal
 from pausegate.runs.relay import alongside
@@ -65,7 +66,10 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
         graceful_shutdown_timeout=SHUTDOWN_GRACE,
     )
     outbox = deliver_notifications(settings, context.database, context.directory)
-    async with alongside(keep_schedules(context, client), release_held(context), outbox), worker:
+    async with (
+        alongside(keep_schedules(context, client), release_held(context), reconcile(context), outbox),
+        worker,
+    ):
         logger.info("Worker polling task queue '%s' in namespace '%s'", worker.task_queue, client.namespace)
         yield
     logger.info("Worker stopped")

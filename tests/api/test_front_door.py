@@ -5,7 +5,7 @@ import pytest
 from pausegate.api.guard import MAX_BODY_BYTES
 from tests.rig.flows import flow, post, wait
 
-OPEN = {"/api/v1/health", "/api/v1/discovery"}
+OPEN = {"/api/v1/health", "/api/v1/health/ready", "/api/v1/discovery"}
 
 
 def test_every_route_but_health_discovery_and_signed_webhooks_needs_a_token(api):

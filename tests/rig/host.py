@@ -79,6 +79,7 @@ async def echo(value: dict) -> dict:
 
 CONVERTER = replace(converter.default(), payload_codec=Encryption())
 SETUP = Setup(data_converter=CONVERTER, node_types=[Reserve, Confirm])
+NODES_ONLY = replace(SETUP, data_converter=None)
 
 
 def create_app():

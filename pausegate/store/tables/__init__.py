@@ -14,7 +14,16 @@ from pausegate.store.tables.directory import memberships, tokens, users
 from pausegate.store.tables.dispatching import brakes, connections, dispatches, usage
 from pausegate.store.tables.notifying import notifications, outbox, user_inbox
 from pausegate.store.tables.records import objects, record_copies, record_events, record_values, records
-from pausegate.store.tables.running import blobs, inbox, pauses, run_state, run_steps, runs
+from pausegate.store.tables.running import (
+    blobs,
+    dismissals,
+    findings,
+    inbox,
+    pauses,
+    run_state,
+    run_steps,
+    runs,
+)
 
 __all__ = [
     "approval_requests",
@@ -26,7 +35,9 @@ __all__ = [
     "brakes",
     "connections",
     "delegations",
+    "dismissals",
     "dispatches",
+    "findings",
     "flow_revisions",
     "flows",
     "inbox",

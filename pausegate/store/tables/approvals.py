@@ -39,6 +39,8 @@ approval_requests = Table(
     Column("remind_at", Moment),
     Column("expires_at", Moment),
     Column("completed_at", Moment),
+    required("needs_admin", Boolean),
+    Index(None, "status", "needs_admin"),
     Index(None, "pause_id", "status"),
     Index("pausegate_approval_requests_one_pending", "pause_id", unique=True, **where("status = 'pending'")),
     Index("pausegate_approval_requests_rounds", "run_id", "node_id", "region", "round"),

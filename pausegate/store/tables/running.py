@@ -53,6 +53,8 @@ runs = Table(
         unique=True,
         **where("business_key IS NOT NULL AND completed_at IS NULL"),
     ),
+    Index("pausegate_runs_by_business_key", "business_key", **where("business_key IS NOT NULL")),
+    Index("pausegate_runs_live", "id", **where("completed_at IS NULL")),
     Index(None, "started_at", "id"),
     Index(None, "status", "started_at", "id"),
     Index(None, "flow_name", "started_at", "id"),
@@ -122,6 +124,26 @@ pauses = Table(
     Column("outcome_id", Text),
     Index(None, "root_id", "status", "opened_at"),
     Index(None, "run_id", "status"),
+    Index(None, "status", "due_at", **where("due_at IS NOT NULL")),
+)
+
+# What the reconciler found while the run's head was `head`.
+findings = Table(
+    "pausegate_findings",
+    metadata,
+    key("run_id", Text, ForeignKey(runs.c.id)),
+    Column("head", Text),
+    required("kind"),
+    required("problem"),
+    required("found_at", Moment),
+)
+
+# Failures that an operator has seen to.
+dismissals = Table(
+    "pausegate_dismissals",
+    metadata,
+    key("run_id", Text, ForeignKey(runs.c.id)),
+    required("failed_at", Moment),
 )
 
 # Payloads too large for a Temporal history, which holds their hash instead.

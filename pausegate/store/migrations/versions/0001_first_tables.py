@@ -43,6 +43,7 @@ def upgrade() -> None:
         sa.Column("remind_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("needs_admin", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_approval_requests_pk")),
     )
     op.create_index(
@@ -85,6 +86,12 @@ def upgrade() -> None:
         op.f("pausegate_approval_requests_by_status_created_at"),
         "pausegate_approval_requests",
         ["status", "created_at"],
+        unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_approval_requests_by_status_needs_admin"),
+        "pausegate_approval_requests",
+        ["status", "needs_admin"],
         unique=False,
     )
     op.create_index(
@@ -470,6 +477,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_runs_pk")),
     )
     op.create_index(
+        "pausegate_runs_by_business_key",
+        "pausegate_runs",
+        ["business_key"],
+        unique=False,
+        postgresql_where=sa.text("business_key IS NOT NULL"),
+        sqlite_where=sa.text("business_key IS NOT NULL"),
+    )
+    op.create_index(
         op.f("pausegate_runs_by_business_key_flow_name"),
         "pausegate_runs",
         ["business_key", "flow_name"],
@@ -507,6 +522,14 @@ def upgrade() -> None:
         ["status", "started_at", "id"],
         unique=False,
     )
+    op.create_index(
+        "pausegate_runs_live",
+        "pausegate_runs",
+        ["id"],
+        unique=False,
+        postgresql_where=sa.text("completed_at IS NULL"),
+        sqlite_where=sa.text("completed_at IS NULL"),
+    )
     op.create_table(
         "pausegate_user_inbox",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -538,6 +561,15 @@ def upgrade() -> None:
         "pausegate_user_inbox",
         ["user_id", "topic", "read", "number"],
         unique=False,
+    )
+    op.create_table(
+        "pausegate_dismissals",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("failed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_dismissals_run_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pausegate_dismissals_pk")),
     )
     op.create_table(
         "pausegate_dispatches",
@@ -605,6 +637,16 @@ def upgrade() -> None:
         unique=False,
         postgresql_where=sa.text("possible_duplicate"),
         sqlite_where=sa.text("possible_duplicate"),
+    )
+    op.create_table(
+        "pausegate_findings",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("head", sa.Text(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=False),
+        sa.Column("found_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_findings_run_id_fk")),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pausegate_findings_pk")),
     )
     op.create_table(
         "pausegate_inbox",
@@ -682,6 +724,14 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("pausegate_pauses_by_run_id_status"), "pausegate_pauses", ["run_id", "status"], unique=False
+    )
+    op.create_index(
+        op.f("pausegate_pauses_by_status_due_at"),
+        "pausegate_pauses",
+        ["status", "due_at"],
+        unique=False,
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+        sqlite_where=sa.text("due_at IS NOT NULL"),
     )
     op.create_table(
         "pausegate_run_state",

@@ -1,0 +1,74 @@
+"""What an operator does about a run that has failed, or whose workflow is gone."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from sqlalchemy import delete
+
+from pausegate.audit.log import append
+from pausegate.directory.tokens import Caller
+from pausegate.errors import InvalidState, PausegateError
+from pausegate.interpreter.failures import FailureKind
+from pausegate.runs.context import Context
+from pausegate.runs.findings import has_finding
+from pausegate.runs.repair import revive
+from pausegate.runs.run import Run, RunStatus, of_flow
+from pausegate.store.database import upsert
+from pausegate.store.tables import dismissals, findings
+from pausegate.views import View
+
+
+class Repair(View):
+    run_id: str
+    # `retried`, `rebuilt`, `dismissed`, or `refused` with a `problem`.
+    outcome: str
+    problem: str | None = None
+
+
+Action = Callable[[Context, Caller, str, str], Awaitable[str]]
+
+
+async def repair_each(
+    context: Context, caller: Caller, action: Action, run_ids: Sequence[str], reason: str
+) -> list[Repair]:
+    """One run's refusal does not stop the others."""
+    caller.require_admin("repair runs")
+    repairs = []
+    for run_id in dict.fromkeys(run_ids):
+        try:
+            repairs.append(Repair(run_id=run_id, outcome=await action(context, caller, run_id, reason)))
+        except PausegateError as refusal:
+            repairs.append(Repair(run_id=run_id, outcome="refused", problem=refusal.message))
+    return repairs
+
+
+async def retry(context: Context, caller: Caller, run_id: str, reason: str) -> str:
+    async with context.transaction() as tx:
+        run = of_flow(await tx.runs.find(run_id), None, run_id)
+        if not await has_finding(tx.sql, run_id):
+            _require_failed(run)
+            if run.may_need_approval and (run.ending or {}).get("cause") == FailureKind.GUARD:
+                raise InvalidState("A safety check stopped this run, so it cannot go on from there")
+            await append(tx.sql, run.root_id, "retry_run", caller.id, run_id=run_id, comment=reason)
+            await revive(tx, run)
+            return "retried"
+        await append(tx.sql, run.root_id, "rebuild_run", caller.id, run_id=run_id, comment=reason)
+    await context.courier.replace_workflow(run_id, run.flow_name)
+    async with context.database.transaction() as sql:
+        await sql.execute(delete(findings).filter_by(run_id=run_id))
+    return "rebuilt"
+
+
+async def dismiss(context: Context, caller: Caller, run_id: str, reason: str) -> str:
+    async with context.transaction() as tx:
+        run = of_flow(await tx.runs.find(run_id), None, run_id)
+        _require_failed(run)
+        await append(tx.sql, run.root_id, "dismiss_run", caller.id, run_id=run_id, comment=reason)
+        await tx.sql.execute(upsert(tx.sql, dismissals), {"run_id": run_id, "failed_at": run.completed_at})
+    return "dismissed"
+
+
+def _require_failed(run: Run) -> None:
+    if run.status != RunStatus.FAILED:
+        raise InvalidState(f"The run is {run.status}, and not failed")
+    if run.parent_id:
+        raise InvalidState(f"A child run goes with its root, {run.root_id}")
