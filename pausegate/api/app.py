@@ -15,6 +15,7 @@ from pausegate.api import (
     hooks,
     notifications,
     operations,
+    revisions,
     runs,
     verbs,
 )
@@ -41,6 +42,7 @@ def create_app(context: Context) -> FastAPI:
         authoring,
         hooks,
         runs,
+        revisions,
         flows,
         approvals,
         verbs,

@@ -91,6 +91,7 @@ def documented(shape: Any, *kinds: type[PausegateError]) -> dict[int | str, dict
     shared: tuple[type[PausegateError], ...] = (
         errors.ValidationFailed,
         errors.Unauthenticated,
+        errors.PermissionDenied,
         errors.PayloadTooLarge,
         errors.StoreUnavailable,
     )

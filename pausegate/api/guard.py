@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from starlette.requests import ClientDisconnect
 
 from pausegate.directory.tokens import Caller, authenticate
-from pausegate.errors import PayloadTooLarge, Unauthenticated, ValidationFailed
+from pausegate.errors import PayloadTooLarge, PermissionDenied, Unauthenticated, ValidationFailed
 from pausegate.interpreter import values
 from pausegate.interpreter.schema import Fault
 from pausegate.runs.context import Context
@@ -42,7 +42,9 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             mounted_at.set(request.scope.get("root_path", ""))
-            request.state.caller = await _identify(request)
+            caller = request.state.caller = await _identify(request)
+            if caller.only_signals and self.name != "signal":
+                raise PermissionDenied("This key may only send its signals")
             try:
                 values.check(dict(request.path_params) | dict(request.query_params))
                 values.check([value for _, value in request.query_params.multi_items()])
@@ -74,7 +76,7 @@ async def _identify(request: Request) -> Caller:
     async with (await _context(request)).database.read() as sql:
         caller = await authenticate(sql, credentials.credentials)
     if caller is None:
-        raise Unauthenticated("The token is unknown or has been revoked")
+        raise Unauthenticated("The token is unknown, has expired or has been revoked")
     return caller
 
 

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from pausegate.cli import approval_commands, audit_commands, dispatch_commands, repair_commands, run_commands
+from pausegate.cli import (
+    approval_commands,
+    audit_commands,
+    dispatch_commands,
+    flow_commands,
+    repair_commands,
+    run_commands,
+)
 from pausegate.cli.reporting import reported
 
 app = typer.Typer(
@@ -23,7 +30,7 @@ app.add_typer(directory, name="directory", help="Manage users and their position
 app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
 app.add_typer(token, name="token", help="Manage users' bearer tokens.")
 app.add_typer(key, name="key", help="Manage keys for services.")
-app.add_typer(run_commands.flows, name="flows")
+app.add_typer(flow_commands.flows, name="flows")
 app.add_typer(run_commands.runs, name="runs")
 app.command()(run_commands.resume)
 app.command()(run_commands.signal)
@@ -37,6 +44,7 @@ app.add_typer(dispatch_commands.brake, name="brake")
 app.add_typer(audit_commands.audit, name="audit")
 app.command()(audit_commands.verify)
 
+Days = Annotated[int | None, typer.Option(min=1, max=36500, help="By default, never.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 
 
@@ -172,13 +180,13 @@ def apply_objects(file: Path) -> None:
 
 
 @token.command("create")
-def create_user_token(user: str) -> None:
+def create_user_token(user: str, expires_in_days: Days = None) -> None:
     """Print a new token for USER. It is stored hashed, and never shown again."""
     from pausegate.cli.administration import in_transaction
     from pausegate.directory.tokens import create_token
 
     with reported():
-        typer.echo(in_transaction(create_token, user))
+        typer.echo(in_transaction(create_token, user, expires_in_days))
 
 
 @token.command("revoke")
@@ -194,13 +202,17 @@ def create_service_key(
     submit_for_users: Annotated[
         bool, typer.Option("--submit-for-users", help="It may name a user as a run's submitter.")
     ] = False,
+    signal: Annotated[
+        list[str] | None, typer.Option(help="It may only send this signal to those flows. Repeatable.")
+    ] = None,
+    expires_in_days: Days = None,
 ) -> None:
     """Print a new key for the service NAME. It is stored hashed, and never shown again."""
     from pausegate.cli.administration import in_transaction
     from pausegate.directory.tokens import create_key
 
     with reported():
-        typer.echo(in_transaction(create_key, name, flow, submit_for_users))
+        typer.echo(in_transaction(create_key, name, flow, submit_for_users, signal, expires_in_days))
 
 
 @key.command("revoke")

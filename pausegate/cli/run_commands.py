@@ -1,54 +1,14 @@
-"""The commands for flows and runs."""
+"""The commands for runs."""
 
 import time
 from datetime import datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pausegate.cli.remote import AsJson, AsUser, Key, Values, calling, plain, print_result, read_values
 
-flows = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Publish and read flows.")
 runs = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Start, read and cancel runs.")
-
-
-@flows.command("list")
-def list_flows(user: AsUser = None, as_json: AsJson = False) -> None:
-    """List the flows."""
-    from pausegate.cli.printing import print_rows
-
-    with calling(user) as client:
-        listed = client.flows()
-    print_rows(listed, ["name", "revision", "status", "enabled"], as_json)
-
-
-@flows.command("show")
-def show_flow(name: str, user: AsUser = None) -> None:
-    """Print a flow as JSON."""
-    from pausegate.cli.printing import print_json
-
-    with calling(user) as client:
-        definition = client.flow(name)
-    print_json(definition)
-
-
-@flows.command()
-def publish(files: list[Path], user: AsUser = None) -> None:
-    """Publish flow files. Runs that have started stay on their revision."""
-    definitions = [read_values(f"@{file}") for file in files]
-    for definition in definitions:
-        with calling(user) as client:
-            name = client.publish(definition)["name"]
-        typer.echo(f"Published {name}.")
-
-
-@flows.command()
-def toggle(name: str, enabled: Annotated[bool, typer.Option("--on/--off")], user: AsUser = None) -> None:
-    """Let a flow start runs, or not."""
-    with calling(user) as client:
-        client.toggle(name, enabled)
-    typer.echo(f"{name} is {'on' if enabled else 'off'}.")
 
 
 @runs.command()

@@ -3,6 +3,7 @@
 from pausegate.client.calling import AsyncClient, Client
 from pausegate.client.models import (
     Action,
+    Applied,
     Attention,
     Concern,
     Dispatch,
@@ -11,12 +12,14 @@ from pausegate.client.models import (
     Reply,
     Request,
     Result,
+    Revision,
     Run,
     Waiting,
 )
 
 __all__ = [
     "Action",
+    "Applied",
     "AsyncClient",
     "Attention",
     "Client",
@@ -27,6 +30,7 @@ __all__ = [
     "Reply",
     "Request",
     "Result",
+    "Revision",
     "Run",
     "Waiting",
 ]

@@ -107,6 +107,21 @@ class Reply(_Camel, frozen=True):
     finalized: bool = False
 
 
+class Revision(_Camel, frozen=True):
+    revision: int
+    published_by: str
+    published_at: datetime
+    live_runs: int
+    parked_at: dict[str, int]
+
+
+class Applied(_Camel, frozen=True):
+    name: str
+    revision: int
+    changed: bool
+    older: list[Revision]
+
+
 class Concern(_Camel, frozen=True):
     kind: str
     run_id: str

@@ -10,7 +10,19 @@ from uuid import uuid4
 
 import msgspec
 
-from pausegate.client.models import Action, Attention, Dispatch, Page, Repair, Reply, Request, Result, Run
+from pausegate.client.models import (
+    Action,
+    Applied,
+    Attention,
+    Dispatch,
+    Page,
+    Repair,
+    Reply,
+    Request,
+    Result,
+    Revision,
+    Run,
+)
 
 if TYPE_CHECKING:
     from pausegate.client.calling import AsyncClient, Client
@@ -68,10 +80,12 @@ def _data(kind: type[T]) -> Callable[[Any, str | None], T]:
     return lambda body, _: msgspec.convert(body.get("data", body), kind)
 
 
+def _listed(kind: type[T], key: str) -> Callable[[Any, str | None], list[T]]:
+    return lambda body, _: [msgspec.convert(item, kind) for item in body["data"][key]]
+
+
 def _page(kind: type[T], key: str) -> Callable[[Any, str | None], Page[T]]:
-    return lambda body, _: Page(
-        [msgspec.convert(item, kind) for item in body["data"][key]], body["data"].get("nextCursor")
-    )
+    return lambda body, _: Page(_listed(kind, key)(body, None), body["data"].get("nextCursor"))
 
 
 def _moving(path: str, body: Values, key: str | None) -> Call[Result]:
@@ -91,8 +105,22 @@ class Operations:
 
     @operation
     @staticmethod
-    def flow(name: str) -> Call[dict[str, Any]]:
-        return Call("GET", _path("automation", name), _data(dict[str, Any]))
+    def flow(name: str, revision: int | None = None) -> Call[dict[str, Any]]:
+        which = () if revision is None else ("revisions", str(revision))
+        return Call("GET", _path("automation", name, *which), _data(dict[str, Any]))
+
+    @operation
+    @staticmethod
+    def revisions(name: str) -> Call[list[Revision]]:
+        return Call("GET", _path("automation", name, "revisions"), _listed(Revision, "revisions"))
+
+    @operation
+    @staticmethod
+    def apply(definitions: Sequence[Values]) -> Call[list[Applied]]:
+        """Publish all of them, or none."""
+        return Call(
+            "POST", "/automation/_apply", _listed(Applied, "flows"), {"flows": [*map(dict, definitions)]}
+        )
 
     @operation
     @staticmethod
@@ -200,7 +228,7 @@ class Operations:
         return Call(
             "POST",
             _path("operations", action),
-            lambda body, _: msgspec.convert(body["data"]["runs"], list[Repair]),
+            _listed(Repair, "runs"),
             {"runIds": list(run_ids), "reason": reason},
         )
 

@@ -4,14 +4,14 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import ColumnElement, Row, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
-from pausegate.errors import NotFound, PermissionDenied
+from pausegate.errors import NotFound, PermissionDenied, ValidationFailed
 from pausegate.interpreter.values import JsonObject
 from pausegate.store.tables import tokens, users
 
@@ -28,6 +28,8 @@ class Caller:
     is_admin: bool = False
     granted_flows: frozenset[str] | None = None
     may_submit_for_users: bool = False
+    # A key that has these may send them to its flows, and do nothing else.
+    only_signals: frozenset[str] = frozenset()
 
     def is_granted(self, flow_name: str) -> bool:
         return self.is_admin or flow_name in (self.granted_flows or ())
@@ -50,7 +52,7 @@ class Caller:
 
 async def authenticate(connection: AsyncConnection, token: str) -> Caller | None:
     query = select(tokens, users).outerjoin(users, users.c.id == tokens.c.owner)
-    row = (await connection.execute(query.where(tokens.c.sha256 == _hash(token)))).first()
+    row = (await connection.execute(query.where(tokens.c.sha256 == _hash(token), _is_in_force()))).first()
     if row and row.flows is not None:
         return _service(row)
     if row and row.active:
@@ -60,9 +62,19 @@ async def authenticate(connection: AsyncConnection, token: str) -> Caller | None
 
 async def find_key(connection: AsyncConnection, name: str) -> Caller | None:
     """The service of that name, with the grants of its newest key."""
-    query = select(tokens).filter_by(owner=KEY_PREFIX + name).order_by(tokens.c.created_at.desc()).limit(1)
+    query = (
+        select(tokens)
+        .filter_by(owner=KEY_PREFIX + name, signals=None)
+        .where(_is_in_force())
+        .order_by(tokens.c.created_at.desc())
+        .limit(1)
+    )
     row = (await connection.execute(query)).first()
     return None if row is None else _service(row)
+
+
+def _is_in_force() -> ColumnElement[bool]:
+    return tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
 
 
 def _service(row: Row[Any]) -> Caller:
@@ -71,13 +83,14 @@ def _service(row: Row[Any]) -> Caller:
         row.owner,
         granted_flows=frozenset(row.flows),
         may_submit_for_users=row.may_submit_for_users,
+        only_signals=frozenset(row.signals or ()),
     )
 
 
-async def create_token(connection: AsyncConnection, user_id: str, *, by: str) -> str:
+async def create_token(connection: AsyncConnection, user_id: str, days: int | None = None, *, by: str) -> str:
     if not await connection.scalar(select(users.c.active).where(users.c.id == user_id)):
         raise NotFound(f"There is no user '{user_id}' in the directory")
-    return await _issue(connection, user_id, None, False, by)
+    return await _issue(connection, {"owner": user_id, "may_submit_for_users": False}, days, by)
 
 
 async def create_key(
@@ -85,10 +98,19 @@ async def create_key(
     name: str,
     flow_names: Sequence[str],
     may_submit_for_users: bool = False,
+    signals: Sequence[str] | None = None,
+    days: int | None = None,
     *,
     by: str,
 ) -> str:
-    return await _issue(connection, KEY_PREFIX + name, sorted(set(flow_names)), may_submit_for_users, by)
+    if signals and may_submit_for_users:
+        raise ValidationFailed("A key that only sends signals starts no runs, so it cannot submit for users")
+    grants: JsonObject = {
+        "owner": KEY_PREFIX + name,
+        "flows": sorted(set(flow_names)),
+        "may_submit_for_users": may_submit_for_users,
+    }
+    return await _issue(connection, grants | ({"signals": sorted(set(signals))} if signals else {}), days, by)
 
 
 async def revoke_tokens(connection: AsyncConnection, owner: str, *, by: str) -> int:
@@ -99,15 +121,11 @@ async def revoke_tokens(connection: AsyncConnection, owner: str, *, by: str) -> 
     return revoked.rowcount
 
 
-async def _issue(
-    connection: AsyncConnection, owner: str, flow_names: list[str] | None, may_submit_for_users: bool, by: str
-) -> str:
-    token = f"pgt_{secrets.token_urlsafe(32)}"
-    grants = {"owner": owner, "flows": flow_names, "may_submit_for_users": may_submit_for_users}
-    await connection.execute(
-        tokens.insert(), grants | {"sha256": _hash(token), "created_at": datetime.now(UTC)}
-    )
-    await note_change(connection, "keys", "create_token", by, grants=grants)
+async def _issue(connection: AsyncConnection, grants: JsonObject, days: int | None, by: str) -> str:
+    token, moment = f"pgt_{secrets.token_urlsafe(32)}", datetime.now(UTC)
+    life = {"created_at": moment, "expires_at": moment + timedelta(days) if days else None}
+    await connection.execute(tokens.insert(), grants | life | {"sha256": _hash(token)})
+    await note_change(connection, "keys", "create_token", by, grants=grants, days=days)
     return token
 
 

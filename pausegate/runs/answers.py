@@ -83,4 +83,8 @@ async def next_rest(context: Context, ticket: Ticket) -> Rest:
                     return Rest.model_validate(answer)
             if left <= 0:
                 break
+    return still_running(ticket)
+
+
+def still_running(ticket: Ticket) -> Rest:
     return Rest(run_id=ticket.run_id, flow_name=ticket.flow_name, status=RunStatus.RUNNING, duration_ms=0)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from pausegate.errors import PausegateError, RecordNotFound
 from pausegate.flows import catalog
+from pausegate.flows.revisions import as_published_by
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Event, EventKind, StartChild
@@ -35,7 +36,9 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
         return inbox.failure(
             ask.id, f"subflows are nested more than {lineage.MAX_DEPTH} deep", FailureKind.NESTING
         )
-    published, is_item = await catalog.current(tx.sql, ask.flow_name), ask.index is not None
+    current, root = await catalog.current(tx.sql, ask.flow_name), await tx.runs.get(parent.root_id)
+    published = await as_published_by(tx.sql, current, root.trigger["publication"])
+    is_item = ask.index is not None
     if is_item and published.flow.may_need_approval:
         await _require_readable(tx, parent, ask)
     child = await start_run(

@@ -13,7 +13,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import append
 from pausegate.directory.tokens import Caller
-from pausegate.errors import AmbiguousRun, InvalidSignal, PausegateError, RunNotFound, TooManySignals
+from pausegate.errors import (
+    AmbiguousRun,
+    InvalidSignal,
+    PausegateError,
+    PermissionDenied,
+    RunNotFound,
+    TooManySignals,
+)
 from pausegate.interpreter import values
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.flow import Flow
@@ -23,7 +30,7 @@ from pausegate.interpreter.resume import Resume, reserved_writes
 from pausegate.interpreter.schema import suggest
 from pausegate.runs import inbox, lineage, pauses
 from pausegate.runs.admission import check_body, has_right, only_one, require_live, require_right
-from pausegate.runs.answers import Ticket, next_rest, once, request_key
+from pausegate.runs.answers import Ticket, next_rest, once, request_key, still_running
 from pausegate.runs.context import Context, Transaction, now
 from pausegate.runs.inbox import RowStatus, Waiter
 from pausegate.runs.rest import Rest
@@ -54,6 +61,8 @@ async def send_signal(
     resume: Resume,
     idempotency_key: str | None = None,
 ) -> Rest:
+    if caller.only_signals and name not in caller.only_signals:
+        raise PermissionDenied(f"This key is not granted the signal '{name}'")
     key = request_key(idempotency_key, ["signal", caller.id, name], [vars(to), plain(resume)])
 
     async def attempt() -> Ticket:
@@ -69,6 +78,8 @@ async def send_signal(
 
     ticket = await once(context, key, attempt)
     assert ticket is not None
+    if caller.only_signals:  # where the run goes, and what it holds, is not for this caller
+        return still_running(ticket)
     return await next_rest(context, ticket)
 
 

@@ -10,11 +10,13 @@ from pausegate.directory.tokens import Caller
 from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied, ValidationFailed
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
+from pausegate.flows.revisions import latest_publication
 from pausegate.interpreter.beginning import Trigger, first_scope
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.expressions import ExpressionError, holds, render_text
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.messages import Event, EventKind
+from pausegate.interpreter.nodes import Map, Subflow
 from pausegate.interpreter.steps import empty_summary
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.sources import lives_elsewhere
@@ -121,6 +123,8 @@ async def start_run(
         shown |= {"object": subject.object_name, "recordId": subject.record.get("id")}
         if flow.may_need_approval or parentage:
             shown["livesElsewhere"] = await lives_elsewhere(tx.sql, subject.object_name)
+    if parentage is None and any(isinstance(node, Subflow | Map) for node in flow.nodes_by_id.values()):
+        shown["publication"] = await latest_publication(tx.sql)
     run = Run(
         id=trigger.run_id,
         flow_name=flow.name,

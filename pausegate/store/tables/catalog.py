@@ -15,7 +15,7 @@ flow_revisions = Table(
     key("revision", Integer),
     required("definition"),
     required("published_by"),
-    required("published_at", Moment),
+    required("published_at", Moment, index=True),
 )
 
 # A deleted flow keeps its row and its revisions, for the runs that are still on them.

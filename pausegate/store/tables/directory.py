@@ -37,5 +37,7 @@ tokens = Table(
     required("owner", index=True),
     Column("flows", JsonText),
     required("may_submit_for_users", Boolean),
+    Column("signals", JsonText),
     required("created_at", Moment),
+    Column("expires_at", Moment),
 )

@@ -217,6 +217,12 @@ def upgrade() -> None:
         sa.Column("published_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("flow_name", "revision", name=op.f("pausegate_flow_revisions_pk")),
     )
+    op.create_index(
+        op.f("pausegate_flow_revisions_by_published_at"),
+        "pausegate_flow_revisions",
+        ["published_at"],
+        unique=False,
+    )
     op.create_table(
         "pausegate_flows",
         sa.Column("name", sa.Text(), nullable=False),
@@ -309,7 +315,9 @@ def upgrade() -> None:
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("flows", sa.Text(), nullable=True),
         sa.Column("may_submit_for_users", sa.Boolean(), nullable=False),
+        sa.Column("signals", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("sha256", name=op.f("pausegate_tokens_pk")),
     )
     op.create_index(op.f("pausegate_tokens_by_owner"), "pausegate_tokens", ["owner"], unique=False)

@@ -1,0 +1,62 @@
+"""Routes for the revisions of flows."""
+
+from typing import Annotated
+
+from fastapi import Path, Response
+from pydantic import Field
+
+from pausegate.api.errors import Failure, documented
+from pausegate.api.guard import Calling, Services, guarded_router
+from pausegate.api.wire import PREFIX, Success, success
+from pausegate.errors import FlowNotFound, PermissionDenied, ValidationFailed
+from pausegate.flows import catalog, revisions
+from pausegate.flows.revisions import Applied, Revision
+from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.schema import Strict
+from pausegate.interpreter.values import JsonObject
+from pausegate.views import View
+
+router = guarded_router(f"{PREFIX}/automation", "flows")
+
+_REFUSALS = documented(Failure, PermissionDenied, FlowNotFound)
+Number = Annotated[int, Path(ge=0, lt=2**31)]
+
+
+class Flows(Strict):
+    flows: list[JsonObject] = Field(min_length=1)
+
+
+class AllApplied(View):
+    flows: list[Applied]
+
+
+class Revisions(View):
+    revisions: list[Revision]
+
+
+@router.post("/_apply", response_model=Success[AllApplied], responses=_REFUSALS)
+async def apply_flows(context: Services, caller: Calling, body: Flows) -> Response:
+    """Publishes all of them or none. A flow that has not changed keeps its revision."""
+    caller.require_admin("publish a flow")
+    checked = {flow.name: flow for flow in map(catalog.check_flow, body.flows)}
+    if len(checked) < len(body.flows):
+        raise ValidationFailed("Two of the flows have the same name")
+    async with context.database.transaction() as sql:
+        # In one order, so that two of these cannot deadlock.
+        applied = [await revisions.apply(sql, checked[name], caller.id) for name in sorted(checked)]
+    return success(AllApplied(flows=applied))
+
+
+@router.get("/{name}/revisions", response_model=Success[Revisions], responses=_REFUSALS)
+async def list_revisions(context: Services, caller: Calling, name: str) -> Response:
+    """Newest first, each with its live runs and where they are parked."""
+    caller.require_admin("read revisions")
+    async with context.database.snapshot() as sql:
+        return success(Revisions(revisions=await revisions.revisions_of(sql, name)))
+
+
+@router.get("/{name}/revisions/{revision}", response_model=Success[Flow], responses=_REFUSALS)
+async def get_revision(context: Services, caller: Calling, name: str, revision: Number) -> Response:
+    caller.require_admin("read revisions")
+    async with context.database.read() as sql:
+        return success((await revisions.flow_at(sql, name, revision)).as_json())
