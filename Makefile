@@ -13,7 +13,7 @@ demo: $(INSTALLED)
 	@$(BIN)/pausegate demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 3 $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.steps $(ARGS)
