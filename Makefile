@@ -13,7 +13,7 @@ demo: $(INSTALLED)
 	@$(BIN)/pausegate demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n 3 $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.steps $(ARGS)
