@@ -15,7 +15,6 @@ from pausegate.approvals.seats import (
     Seat,
     SeatStatus,
     has_voted,
-    needs_rescue,
     pending_holders,
     seat_for,
     seats_of,
@@ -198,8 +197,8 @@ def _view(request: Request, seats: list[Seat], names: Mapping[str, str], viewer:
         "decision_outputs": [output.key for output in outputs] or None,
         "decision_output_defs": [output.as_json() for output in outputs] or None,
         "viewer": viewer,
+        "needs_admin": (request.status == Status.PENDING and request.needs_admin) or None,
     }
     if request.status == Status.PENDING:
         shown["age_seconds"] = max(0, int((now() - request.created_at).total_seconds()))
-        shown["needs_admin"] = needs_rescue(request.rules, seats) or None
     return RequestView.model_validate(shown)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from pausegate.approvals.case import Case
 from pausegate.approvals.delegations import delegates_of
-from pausegate.approvals.seats import needs_rescue, pending_holders
+from pausegate.approvals.seats import pending_holders
 from pausegate.notifications.notice import EMAIL, INBOX, Notice
 from pausegate.runs.run import new_id
 
@@ -57,7 +57,7 @@ async def tell_approvers(
 
 async def ask_newcomers(case: Case, asked_before: Collection[str] = (), message: str | None = None) -> None:
     await tell_approvers(case, "requested", "Approval needed", message, but=asked_before)
-    if needs_rescue(case.request.rules, case.seats):
+    if case.request.needs_admin:
         logger.warning(
             "Request %s of '%s' has too few approvers, and waits for an admin",
             case.request.id,

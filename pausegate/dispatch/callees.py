@@ -14,6 +14,7 @@ from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.messages import TemporalCall
 from pausegate.interpreter.values import decode, encode
 from pausegate.runs.context import Context
+from pausegate.runs.courier import TEMPORAL_ERRORS
 from pausegate.runs.turns import CALL_WORKFLOW, WATCH_SECONDS, as_payload
 from pausegate.settings import Settings
 
@@ -56,8 +57,7 @@ async def attend(
             answer: RawValue = await client.get_workflow_handle(workflow_id, result_type=RawValue).result()
     except WorkflowFailureError as error:
         return Attempt(Verdict.UNKNOWN, storable(f"its workflow {workflow_id} has ended: {error.cause}"))
-    # The SDK reports a failed first connection as a RuntimeError.
-    except (RPCError, RuntimeError, TimeoutError) as error:
+    except TEMPORAL_ERRORS as error:
         is_gone = isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND
         return Attempt(Verdict.UNKNOWN, f"Temporal has no workflow {workflow_id}") if is_gone else None
     report = decode(answer.payload.data)

@@ -1,14 +1,11 @@
 """Lets held dispatches go on when their time has come. Any number of workers may do so."""
 
-import asyncio
-from contextlib import suppress
-
 from sqlalchemy import select, update
 
 from pausegate.dispatch.ledger import UNDER_WAY, DispatchStatus, columns, find_dispatch
 from pausegate.dispatch.outcomes import Entry
-from pausegate.errors import StoreUnavailable
 from pausegate.runs.context import Context, now
+from pausegate.store.polling import poll
 from pausegate.store.tables import dispatches
 
 BATCH = 100
@@ -17,12 +14,7 @@ IDLE_SECONDS = 0.5
 
 async def release_held(context: Context) -> None:
     """Runs until cancelled."""
-    while True:
-        count = 0
-        with suppress(StoreUnavailable):
-            count = await _release_due(context)
-        if count < BATCH:
-            await asyncio.sleep(IDLE_SECONDS)
+    await poll(lambda: _release_due(context), BATCH, IDLE_SECONDS)
 
 
 async def _release_due(context: Context) -> int:

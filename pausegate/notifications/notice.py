@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pausegate.interpreter.values import Json, JsonObject, encode
 
 INBOX, EMAIL, WEBHOOK = "inbox", "email", "webhook"
-CHANNELS = (INBOX, EMAIL, WEBHOOK)
 
 DEFAULT_TOPIC = "notification"
 MAX_LABEL_LENGTH = 256

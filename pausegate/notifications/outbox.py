@@ -16,6 +16,7 @@ from pausegate.notifications.lifecycle import LIFECYCLE, lifecycle_event
 from pausegate.notifications.notice import EMAIL, WEBHOOK
 from pausegate.settings import Settings
 from pausegate.store.database import Database
+from pausegate.store.polling import poll
 from pausegate.store.tables import notifications, outbox
 
 logger = logging.getLogger(__name__)
@@ -73,13 +74,12 @@ class _Lane:
     carrier: Carrier
 
     async def run(self) -> None:
-        while True:
-            parcels = []
-            with suppress(StoreUnavailable):
-                parcels = await self._lease()
-            await asyncio.gather(*map(self._deliver, parcels))
-            if len(parcels) < BATCH:
-                await asyncio.sleep(IDLE_SECONDS)
+        await poll(self._deliver_due, BATCH, IDLE_SECONDS)
+
+    async def _deliver_due(self) -> int:
+        parcels = await self._lease()
+        await asyncio.gather(*map(self._deliver, parcels))
+        return len(parcels)
 
     async def _lease(self) -> list[Parcel]:
         now = datetime.now(UTC)

@@ -8,10 +8,10 @@ from sqlalchemy import select
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.service import RPCError
 
 from pausegate.errors import StoreUnavailable
 from pausegate.runs.context import Context
+from pausegate.runs.courier import TEMPORAL_ERRORS
 from pausegate.store.tables import runs
 
 ANSWER_SECONDS = 2
@@ -38,8 +38,7 @@ async def _temporal(context: Context) -> list[str]:
         task_queue=TaskQueue(name=context.settings.task_queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
-    # The SDK reports a failed first connection as a RuntimeError.
-    with suppress(RPCError, RuntimeError, TimeoutError):
+    with suppress(*TEMPORAL_ERRORS):
         async with asyncio.timeout(ANSWER_SECONDS):
             pollers = (await context.temporal.workflow_service.describe_task_queue(request)).pollers
         is_polled = any(time.time() - each.last_access_time.seconds < POLL_SECONDS for each in pollers)

@@ -24,6 +24,8 @@ from pausegate.store.database import Database
 logger = logging.getLogger(__name__)
 
 DELIVERY_SECONDS = 3
+# The SDK reports a failed first connection as a RuntimeError.
+TEMPORAL_ERRORS = (RPCError, RuntimeError, TimeoutError)
 
 
 class Delivery(Enum):
@@ -78,7 +80,7 @@ class Courier:
                 await self._start_workflow(
                     run_id, flow_name, id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING
                 )
-        except (RPCError, RuntimeError, TimeoutError) as error:
+        except TEMPORAL_ERRORS as error:
             raise StoreUnavailable(f"Temporal did not take it: {error!r}") from None
 
     async def drain(self) -> None:
@@ -97,8 +99,7 @@ class Courier:
                     )
         except WorkflowAlreadyStartedError:
             pass
-        # The SDK reports a failed first connection as a RuntimeError.
-        except (RPCError, RuntimeError, TimeoutError, StoreUnavailable) as error:
+        except (*TEMPORAL_ERRORS, StoreUnavailable) as error:
             if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
                 return Delivery.NO_WORKFLOW
             logger.warning("Temporal did not take %s for %s yet: %s", event.kind, run_id, repr(error))

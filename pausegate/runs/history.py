@@ -35,6 +35,7 @@ from pausegate.views import Timestamp, View
 
 STEPS_SHOWN = 1000
 SIGNALS_SHOWN = 200
+_IS_AWAITED = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
 
 
 class StepError(View):
@@ -125,9 +126,8 @@ class RunFilter(View):
         of_pause = [pauses.c.kind == self.waiting_for] if self.waiting_for else []
         of_pause += [pauses.c.opened_at <= self.waiting_since] if self.waiting_since else []
         if of_pause:
-            is_open = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
             yield runs.c.completed_at.is_(None) & exists().where(
-                pauses.c.run_id == runs.c.id, is_open, *of_pause
+                pauses.c.run_id == runs.c.id, _IS_AWAITED, *of_pause
             )
         if self.approver is not None:
             seat = (approval_seats.c.holder == self.approver) & (
@@ -184,8 +184,7 @@ async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
     variables = await _variables(sql, live)
     waits: dict[str, list[Waiting]] = {run_id: [] for run_id in live}
     childless = [run.id for run in page if not run.is_over and not run.has_children]
-    is_open = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
-    for entry in await waiting(sql, await find_pauses(sql, pauses.c.run_id.in_(childless), is_open)):
+    for entry in await waiting(sql, await find_pauses(sql, pauses.c.run_id.in_(childless), _IS_AWAITED)):
         waits[entry.run_id].append(entry)
     for parent in (run for run in page if not run.is_over and run.has_children):
         waits[parent.id] = await waiting(sql, await open_under(sql, parent))

@@ -3,18 +3,18 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import bindparam, select, update
 
-from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event, EventKind
 from pausegate.interpreter.values import decode_as
 from pausegate.runs.context import Context, now
 from pausegate.runs.courier import Delivery
 from pausegate.runs.inbox import HEAD_START, RowStatus
+from pausegate.store.polling import poll
 from pausegate.store.tables import inbox
 
 logger = logging.getLogger(__name__)
@@ -27,12 +27,7 @@ LONGEST_BACKOFF = timedelta(hours=1)
 
 async def relay(context: Context) -> None:
     """Runs until cancelled."""
-    while True:
-        sent = 0
-        with suppress(StoreUnavailable):
-            sent = await _send_due_rows(context)
-        if sent < BATCH:
-            await asyncio.sleep(IDLE_SECONDS)
+    await poll(lambda: _send_due_rows(context), BATCH, IDLE_SECONDS)
 
 
 async def _send_due_rows(context: Context) -> int:
@@ -44,14 +39,15 @@ async def _send_due_rows(context: Context) -> int:
         lease = update(inbox).where(inbox.c.id.in_(due.with_for_update(skip_locked=True)))
         rows = (await sql.execute(lease.values(deliver_at=now() + HEAD_START).returning(inbox))).all()
 
-    deliveries = [context.courier.send(row.run_id, decode_as(row.event, Event)) for row in rows]
+    events = [decode_as(row.event, Event) for row in rows]
+    deliveries = [context.courier.send(row.run_id, event) for row, event in zip(rows, events, strict=True)]
     reached = []
-    for row, delivery in zip(rows, await asyncio.gather(*deliveries), strict=True):
+    for row, event, delivery in zip(rows, events, await asyncio.gather(*deliveries), strict=True):
         if delivery is Delivery.UNREACHABLE:
             continue
         # Each wait is as long as the row is old, so a long outage adds few signals to a history.
         next_at = now() + min(max(now() - row.created_at, SHORTEST_BACKOFF), LONGEST_BACKOFF)
-        is_moot = delivery is Delivery.NO_WORKFLOW and decode_as(row.event, Event).kind is EventKind.CANCEL
+        is_moot = delivery is Delivery.NO_WORKFLOW and event.kind is EventKind.CANCEL
         is_pending = row.status == RowStatus.PENDING and not is_moot
         reached.append({"row": row.id, "next_at": next_at if is_pending else None})
         if is_pending and delivery is Delivery.NO_WORKFLOW:

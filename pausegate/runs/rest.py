@@ -7,7 +7,7 @@ from pydantic import Field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.requests import Status, columns, find_requests
-from pausegate.approvals.seats import needs_rescue, pending_holders, seats_of
+from pausegate.approvals.seats import pending_holders, seats_of
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
@@ -129,9 +129,7 @@ async def waiting(sql: AsyncConnection, pauses: Sequence[Pause]) -> list[Waiting
                 "request_id": request.id,
                 "pending_approvers": pending_holders(seats[request.id]),
                 "due_at": request.ends_by_itself_at,
-                "problem": "Too few approvers: it needs an admin"
-                if needs_rescue(request.rules, seats[request.id])
-                else None,
+                "problem": "Too few approvers: it needs an admin" if request.needs_admin else None,
             }
         entries.append(Waiting.model_validate(shown | {"waits_forever": shown["due_at"] is None}))
     return entries
