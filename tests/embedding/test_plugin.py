@@ -90,6 +90,25 @@ def test_a_standalone_api_uses_the_same_codec(host):
     assert server.client.start(reserving("sample")).read()["status"] == "completed"
 
 
+def test_standalone_processes_use_their_setup_and_namespace(new_stack, temporal):
+    create = ["operator", "namespace", "create", "-n", "theirs", "--address", temporal.address]
+    subprocess.run([temporal.binary, *create], check=True)
+    stack = new_stack(PAUSEGATE_SETUP="tests.rig.host:STANDALONE", TEMPORAL_NAMESPACE="theirs").start()
+
+    run = stack.api.start(flow(wait(), inputs=["iban"]), {"iban": "DE-PLAIN"})
+    run.resume()
+
+    async def history(_):
+        client = await Client.connect(temporal.address, namespace="theirs")
+        return await client.get_workflow_handle(run.id).fetch_history()
+
+    assert run.reaches("completed")["temporal"]["namespace"] == "theirs"
+    stored = b"".join(event.SerializeToString() for event in temporal.call(history).events)
+    assert (b"binary/encrypted" in stored, b"DE-PLAIN" in stored) == (True, False)
+    assert "intercepted start" in stack.server.log.read_text()
+    assert "intercepted activity" in stack.worker.log.read_text()
+
+
 def test_the_tables_stay_in_their_schema(host, postgres):
     if not postgres:
         refused = host.cli("db", "upgrade", PAUSEGATE_DATABASE_SCHEMA="approvals")

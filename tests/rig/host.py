@@ -20,6 +20,11 @@ CIPHER = Fernet(b"A" * 43 + b"=")
 INTERCEPTED = set()
 
 
+def note(what):
+    INTERCEPTED.add(what)
+    print(f"intercepted {what}", flush=True)
+
+
 class Encryption(converter.PayloadCodec):
     async def encode(self, payloads):
         return [
@@ -35,13 +40,13 @@ class Watching(client.Interceptor, worker.Interceptor):
     def intercept_client(self, next):
         class Outbound(client.OutboundInterceptor):
             async def start_workflow(self, input):
-                INTERCEPTED.add("start")
+                note("start")
                 return await super().start_workflow(input)
 
         return Outbound(next)
 
     def intercept_activity(self, next):
-        INTERCEPTED.add("activity")
+        note("activity")
         return next
 
 
@@ -79,6 +84,7 @@ async def echo(value: dict) -> dict:
 
 CONVERTER = replace(converter.default(), payload_codec=Encryption())
 SETUP = Setup(data_converter=CONVERTER, node_types=[Reserve, Confirm])
+STANDALONE = replace(SETUP, interceptors=[Watching()])
 NODES_ONLY = replace(SETUP, data_converter=None)
 
 
