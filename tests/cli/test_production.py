@@ -35,7 +35,9 @@ def test_a_new_installation_from_an_empty_database_to_a_revoked_token(new_databa
 
     def service(name, port, is_ready):
         started = pausegate_command(*arguments_of(name, port))
-        return Process(started, tmp_path / f"{port}.log", is_ready, env=clean_environment(**settings))
+        return Process(
+            started, tmp_path / f"{port}.log", is_ready, forked=True, env=clean_environment(**settings)
+        )
 
     def set_users(users):
         (tmp_path / "people.json").write_text(json.dumps({"users": users}))

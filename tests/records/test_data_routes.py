@@ -144,7 +144,7 @@ def test_dev_opens_undeclared_objects_and_enforces_declared_ones(tmp_path, new_d
     command = pausegate_command(
         "dev", "--data-dir", tmp_path, "--port", 0, "--database-url", new_database(), *files
     )
-    dev = Process(command, tmp_path / "dev.log", target.exists, env=clean_environment()).start()
+    dev = Process(command, tmp_path / "dev.log", target.exists, forked=True, env=clean_environment()).start()
     try:
         api = Api(*map(json.loads(target.read_text()).get, ["url", "tokens"]))
 

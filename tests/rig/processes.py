@@ -2,7 +2,11 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
+
+from tests.rig.forking import Forked
 
 PATIENCE = 60
 
@@ -32,18 +36,25 @@ def pausegate_command(*arguments):
 
 
 def run_pausegate(*arguments, cwd=None, **settings):
-    command, environment = pausegate_command(*arguments), clean_environment(**settings)
-    return subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True, timeout=180)
+    command = pausegate_command(*arguments)
+    with tempfile.TemporaryDirectory() as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        status = Forked(command, out, err, env=clean_environment(**settings), cwd=cwd).wait(180)
+        return subprocess.CompletedProcess(command, status, out.read_text(), err.read_text())
 
 
 class Process:
     """A child that can be killed and started again with the same command."""
 
-    def __init__(self, command, log, is_ready, **options):
+    def __init__(self, command, log, is_ready, *, forked=False, **options):
+        self._forked = forked
         self.command, self.log, self._is_ready, self._options = command, log, is_ready, options
         self._child = None
 
     def launch(self):
+        if self._forked:
+            self._child = Forked(self.command, self.log, self.log, **self._options)
+            return self
         with self.log.open("ab") as log:
             self._child = subprocess.Popen(self.command, stdout=log, stderr=log, **self._options)
         return self
