@@ -10,7 +10,7 @@ from tests.rig.stack import Stack
 
 
 @contextmanager
-def installation(database: str) -> Iterator[Stack]:
+def installation(database: str, **settings: object) -> Iterator[Stack]:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         temporal = Temporal(folder / "temporal").start()
@@ -20,7 +20,7 @@ def installation(database: str) -> Iterator[Stack]:
             postgres = Postgres().start()
             cleanup.callback(postgres.remove)
             url = postgres.new_database()
-        stack = Stack(folder, url, temporal, PAUSEGATE_ANSWER_SECONDS=10).start()
+        stack = Stack(folder, url, temporal, **{"PAUSEGATE_ANSWER_SECONDS": 10} | settings).start()
         for process in stack.processes:
             cleanup.callback(process.kill)
         yield stack

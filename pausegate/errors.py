@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.values import BadValueError, TooDeepError
 
 MAX_FAULTS_SHOWN = 500
 
@@ -42,6 +43,10 @@ class ValidationFailed(PausegateError):
 
 class PayloadTooLarge(PausegateError):
     reason = "PAYLOAD_TOO_LARGE"
+
+
+class LimitExceeded(PausegateError):
+    reason = "LIMIT_EXCEEDED"
 
 
 class InvalidScreenInput(PausegateError):
@@ -144,6 +149,10 @@ class Throttled(PausegateError):
     reason = "THROTTLED"
 
 
+class TooManyRequests(PausegateError):
+    reason = "TOO_MANY_REQUESTS"
+
+
 class NoSigningKey(PausegateError):
     reason = "NO_SIGNING_KEY"
 
@@ -172,6 +181,10 @@ class SourceUnavailable(StoreUnavailable):
     reason = "SOURCE_UNAVAILABLE"
 
 
+class IssuerUnavailable(StoreUnavailable):
+    reason = "ISSUER_UNAVAILABLE"
+
+
 class InternalError(PausegateError):
     reason = "INTERNAL_ERROR"
 
@@ -180,3 +193,8 @@ class SetupError(PausegateError):
     """A process cannot start as it is configured."""
 
     reason = "SETUP_ERROR"
+
+
+def refusal_of(subject: str, error: BadValueError) -> PausegateError:
+    kind = LimitExceeded if isinstance(error, TooDeepError) else ValidationFailed
+    return kind.of(subject, [Fault(error.path, error.problem)])

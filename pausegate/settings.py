@@ -27,6 +27,7 @@ MIN_SECRET_BYTES = 24
 SET_TOGETHER = (
     ("lifecycle_webhook_url", "lifecycle_webhook_secret"),
     ("smtp_url", "mail_from"),
+    ("oidc_issuer", "oidc_audience"),
     ("notify_webhook_url", "notify_webhook_secret"),
 )
 
@@ -66,6 +67,12 @@ def _webhook_secret(secret: str) -> str:
     raise ValueError(f"must be whsec_ and at least {MIN_SECRET_BYTES} random bytes in base64")
 
 
+def _issuer(url: str) -> str:
+    if not re.fullmatch(r"(https://[^/?#\s]+|http://(127\.0\.0\.1|localhost)(:\d+)?)(/[^?#\s]*)?", url):
+        raise ValueError("must be an https:// URL, exactly as the tokens' `iss` has it")
+    return url
+
+
 def _key(secret: str) -> str:
     with suppress(ValueError):
         if len(base64.b64decode(secret, validate=True)) == 32:
@@ -102,6 +109,13 @@ class Settings(BaseSettings):
     signal_hold_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     sticky_queue_seconds: Seconds = 2
     workflow_task_seconds: Annotated[Seconds, Field(ge=1)] = 10
+    requests_per_minute: Annotated[int, Field(ge=1)] = 12_000
+    state_mib: Annotated[int, Field(ge=1, le=512)] = 128
+    retention_days: Annotated[Annotated[int, Field(ge=1, le=36_500)] | None, EmptyIsUnset] = None
+    oidc_issuer: Annotated[Annotated[str, AfterValidator(_issuer)] | None, EmptyIsUnset] = None
+    oidc_audience: Annotated[str | None, EmptyIsUnset] = None
+    oidc_user_claim: str = "sub"
+    oidc_groups_claim: str = "groups"
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_comma_separated)] = []
     public_url: Annotated[
         str, Field(pattern=r"^(https?://\S+)?$"), AfterValidator(lambda url: url.rstrip("/"))

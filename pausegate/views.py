@@ -3,7 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+)
 from pydantic.alias_generators import to_camel
 
 from pausegate.interpreter.values import JsonObject, timestamp
@@ -16,6 +24,15 @@ def _as_timestamp(value: Any) -> Any:
 Timestamp = Annotated[
     Any, BeforeValidator(_as_timestamp), WithJsonSchema({"type": "string", "format": "date-time"})
 ]
+
+
+def within_calendar(moment: datetime) -> datetime:
+    if not 1900 < moment.year < 9000:
+        raise ValueError("the year is out of range")
+    return moment
+
+
+Instant = Annotated[AwareDatetime, Field(strict=False), AfterValidator(within_calendar)]
 
 
 class SnakeView(BaseModel):

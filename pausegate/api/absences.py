@@ -4,23 +4,22 @@ from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import Response
-from pydantic import AfterValidator, AwareDatetime, Field
+from pydantic import Field
 
 from pausegate import errors
 from pausegate.api.errors import BareFailure, documented
 from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
 from pausegate.api.verbs import Comment
-from pausegate.api.wire import PREFIX, ExactJson, within_calendar
+from pausegate.api.wire import PREFIX, ExactJson
 from pausegate.approvals import delegations
 from pausegate.approvals.delegations import Delegation
 from pausegate.approvals.handover import Moved, move_all_seats
+from pausegate.directory.callers import Action
 from pausegate.interpreter.schema import Name, Strict
 from pausegate.runs.context import now
-from pausegate.views import View
+from pausegate.views import Instant, View
 
-router = guarded_router(f"{PREFIX}/approvals", "approvals", BareRoute)
-
-Instant = Annotated[AwareDatetime, Field(strict=False), AfterValidator(within_calendar)]
+router = guarded_router(f"{PREFIX}/approvals", "approvals", Action.REQUESTS, route_class=BareRoute)
 
 
 class NewDelegation(Strict):

@@ -1,12 +1,15 @@
 """Builds the FastAPI application."""
 
 from fastapi import FastAPI
+from limits.aio.storage import MemoryStorage
+from limits.aio.strategies import FixedWindowRateLimiter
 
 from pausegate.api import (
     absences,
     approvals,
     authoring,
     data,
+    directory,
     discovery,
     dispatching,
     events,
@@ -32,28 +35,27 @@ def create_app(context: Context) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         separate_input_output_schemas=False,
+        # Its logs would hold the values of requests that fail validation.
+        telemetry={"logs": False, "operation_spans": False},
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = context
+    app.state.context, app.state.limiter = context, FixedWindowRateLimiter(MemoryStorage())
     add_error_handlers(app)
     # Flows come late, since their `/{name}` would take `/_runs` or `/actions` for a flow.
-    for module in (
-        discovery,
-        authoring,
-        hooks,
-        runs,
-        revisions,
-        flows,
-        approvals,
-        verbs,
-        absences,
-        dispatching,
-        events,
-        evidence,
-        operations,
-        notifications,
-        data,
-        request_page,
+    for router in (
+        *(
+            discovery.router,
+            authoring.router,
+            hooks.router,
+            runs.signals,
+            runs.router,
+            revisions.router,
+            flows.router,
+        ),
+        *(approvals.router, approvals.uploads, verbs.router, absences.router),
+        *(dispatching.router, dispatching.connections, events.router, evidence.router),
+        *(operations.router, operations.monitoring, directory.router, directory.scim),
+        *(notifications.router, data.router, request_page.router),
     ):
-        app.include_router(module.router)
+        app.include_router(router)
     return app

@@ -17,14 +17,25 @@ from pausegate.approvals.attachments import Attachment
 from pausegate.approvals.reading import LARGEST_PAGE, RequestFilter
 from pausegate.approvals.requests import Status
 from pausegate.approvals.views import ActionView, RequestPage, RequestView
+from pausegate.directory.callers import Action
 from pausegate.views import View
 
-router = guarded_router(f"{PREFIX}/approvals/requests", "approvals", BareRoute)
+router = guarded_router(
+    f"{PREFIX}/approvals/requests",
+    "approvals",
+    Action.REQUESTS,
+    Action.READ_RUNS,
+    Action.AUDIT,
+    route_class=BareRoute,
+)
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 class _UploadRoute(BareRoute):
     has_json_body = False
+
+
+uploads = guarded_router(router.prefix, "approvals", Action.REQUESTS, route_class=_UploadRoute)
 
 
 def split_commas(values: list[str]) -> list[str]:
@@ -97,6 +108,13 @@ async def get_attachment(context: Services, caller: Calling, request_id: str, fi
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 
+@uploads.post(
+    "/{request_id}/attachments",
+    status_code=HTTPStatus.CREATED,
+    response_model=Attachment,
+    responses=documented(BareFailure, errors.RequestNotFound, errors.VoteForbidden, errors.InvalidState),
+    openapi_extra={"requestBody": _BYTES},
+)
 async def upload_attachment(
     context: Services,
     caller: Calling,
@@ -110,15 +128,3 @@ async def upload_attachment(
         context, caller, request_id, "attach", lambda case: attachments.attach(case, caller, name, content)
     )
     return ExactJson(Attachment(**acted.extra["attachment"]), HTTPStatus.CREATED)
-
-
-router.add_api_route(
-    "/{request_id}/attachments",
-    upload_attachment,
-    methods=["POST"],
-    status_code=HTTPStatus.CREATED,
-    response_model=Attachment,
-    responses=documented(BareFailure, errors.RequestNotFound, errors.VoteForbidden, errors.InvalidState),
-    openapi_extra={"requestBody": _BYTES},
-    route_class_override=_UploadRoute,
-)

@@ -1,32 +1,33 @@
 """Routes that help to write flows."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import AwareDatetime, Field
+from pydantic import Field
 
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import GuardedRoute, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
+from pausegate.directory.callers import Action
 from pausegate.errors import ValidationFailed
 from pausegate.interpreter.expressions import ExpressionError, Scope, evaluate, holds, render
 from pausegate.interpreter.graph import NODE_TYPES, Authority
 from pausegate.interpreter.schema import Fault, Strict
 from pausegate.interpreter.values import Json, JsonObject
 from pausegate.runs.context import now
-from pausegate.views import View
+from pausegate.views import Instant, View
 
 
 class _TrialRoute(GuardedRoute):
     stores_its_body = False
 
 
-router = guarded_router(PREFIX, "authoring", _TrialRoute)
+router = guarded_router(PREFIX, "authoring", Action.PUBLISH, Action.START, route_class=_TrialRoute)
 
 
-class Action(View):
+class NodeType(View):
     type: str
     name: str
     description: str
@@ -34,7 +35,7 @@ class Action(View):
 
 
 class NodeTypes(View):
-    actions: list[Action]
+    actions: list[NodeType]
     total: int
 
 
@@ -42,7 +43,7 @@ class Trial(Strict):
     kind: Literal["condition", "value", "template"]
     source: Any = Field(description="CEL for a condition or a value; any JSON for a template.")
     variables: JsonObject = Field(default_factory=dict)
-    now: Annotated[AwareDatetime, Field(strict=False)] | None = None
+    now: Instant | None = None
     user: JsonObject | None = None
 
     def result(self, moment: datetime) -> Json:
@@ -61,7 +62,7 @@ class Evaluated(View):
 @router.get("/automation/actions", response_model=Success[NodeTypes], responses=documented(Failure))
 async def list_node_types() -> Response:
     actions = [
-        Action(
+        NodeType(
             type=name,
             name=name.replace("_", " ").capitalize(),
             description=(kind.__doc__ or "").partition("\n")[0],

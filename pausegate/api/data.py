@@ -16,6 +16,7 @@ from pausegate.api.errors import DataFailure, documented
 from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, ExactJson
 from pausegate.approvals.deleting import delete_records
+from pausegate.directory.callers import Action
 from pausegate.dispatch.outside_records import read_outside
 from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject
@@ -24,7 +25,7 @@ from pausegate.runs.context import now
 from pausegate.runs.record_writes import RecordWriter
 from pausegate.views import View
 
-router = guarded_router(f"{PREFIX}/data/{{object_name}}", "data", BareRoute)
+router = guarded_router(f"{PREFIX}/data/{{object_name}}", "data", Action.RECORDS, route_class=BareRoute)
 
 DEFAULT_PAGE = 100
 LARGEST_PAGE = 1_000

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Body, Depends, Query, Response
+from fastapi import Body, Query, Response
 from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation
 
 from pausegate import errors
@@ -12,20 +12,17 @@ from pausegate.api.guard import Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.connections import store
 from pausegate.connections.definition import Connection
-from pausegate.dispatch import brakes, reading, resolving
+from pausegate.directory.callers import Action
+from pausegate.dispatch import reading, resolving
 from pausegate.dispatch.brakes import Brake
 from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.dispatch.reading import DispatchFilter, DispatchPage, DispatchView
 from pausegate.interpreter.schema import Fault, Strict, checked
+from pausegate.operations import controls
 from pausegate.views import View
 
-
-async def _only_admins(caller: Calling) -> None:
-    caller.require_admin("manage dispatches, connections and brakes")
-
-
-router = guarded_router(PREFIX, "dispatch")
-router.dependencies.append(Depends(_only_admins))
+router = guarded_router(PREFIX, "dispatch", *controls.OVERSEEING)
+connections = guarded_router(PREFIX, "dispatch", Action.CONNECTIONS)
 
 Reason = Annotated[str, Field(pattern=r"\S", max_length=2000)]
 _FAILURES = documented(
@@ -68,7 +65,10 @@ class Removed(View):
 
 
 @router.get("/dispatches", response_model=Success[DispatchPage], responses=_FAILURES)
-async def list_dispatches(context: Services, query: Annotated[DispatchQuery, Query()]) -> Response:
+async def list_dispatches(
+    context: Services, caller: Calling, query: Annotated[DispatchQuery, Query()]
+) -> Response:
+    caller.require(Action.REPAIR, Action.AUDIT)
     wanted = DispatchFilter(
         query.status, query.possible_duplicate, query.connection, query.limit, query.cursor
     )
@@ -77,9 +77,8 @@ async def list_dispatches(context: Services, query: Annotated[DispatchQuery, Que
 
 
 @router.get("/dispatches/{dispatch_id}", response_model=Success[DispatchView], responses=_FAILURES)
-async def get_dispatch(context: Services, dispatch_id: str) -> Response:
-    async with context.database.read() as sql:
-        return success(await reading.get_dispatch(sql, dispatch_id))
+async def get_dispatch(context: Services, caller: Calling, dispatch_id: str) -> Response:
+    return success(await controls.read_dispatch(context, caller, dispatch_id))
 
 
 @router.post("/dispatches/{dispatch_id}/resolve", response_model=Success[DispatchView], responses=_FAILURES)
@@ -88,20 +87,20 @@ async def resolve_dispatch(
 ) -> Response:
     """Settles a dispatch that is parked or held. `did_not_happen` sends it again."""
     return success(
-        await resolving.resolve(
-            context, dispatch_id, body.outcome, body.reason, body.downstream_id, by=caller.id
+        await controls.resolve_dispatch(
+            context, caller, dispatch_id, body.outcome, body.reason, body.downstream_id
         )
     )
 
 
-@router.get("/connections", response_model=Success[ConnectionList], responses=_FAILURES)
+@connections.get("/connections", response_model=Success[ConnectionList], responses=_FAILURES)
 async def list_connections(context: Services) -> Response:
     """Stored secrets show as `[hidden]`."""
     async with context.database.read() as sql:
         return success({"connections": await store.list_connections(sql)})
 
 
-@router.put("/connections/{name}", response_model=Success[Connection], responses=_FAILURES)
+@connections.put("/connections/{name}", response_model=Success[Connection], responses=_FAILURES)
 async def save_connection(
     context: Services, caller: Calling, name: str, body: Annotated[SkipValidation[Connection], Body()]
 ) -> Response:
@@ -115,7 +114,7 @@ async def save_connection(
         return success(await store.save_connection(sql, context.settings, connection, by=caller.id))
 
 
-@router.delete("/connections/{name}", response_model=Success[Removed], responses=_FAILURES)
+@connections.delete("/connections/{name}", response_model=Success[Removed], responses=_FAILURES)
 async def delete_connection(context: Services, caller: Calling, name: str) -> Response:
     async with context.database.transaction() as sql:
         await store.delete_connection(sql, name, by=caller.id)
@@ -123,20 +122,17 @@ async def delete_connection(context: Services, caller: Calling, name: str) -> Re
 
 
 @router.get("/brakes", response_model=Success[Brakes], responses=_FAILURES)
-async def list_brakes(context: Services) -> Response:
-    async with context.database.read() as sql:
-        return success(Brakes(brakes=await brakes.list_brakes(sql)))
+async def list_brakes(context: Services, caller: Calling) -> Response:
+    return success(Brakes(brakes=await controls.list_brakes(context, caller)))
 
 
 @router.put("/brakes/{target}", response_model=Success[Brake], responses=_FAILURES)
 async def set_brake(context: Services, caller: Calling, target: str, body: BrakeBody) -> Response:
     """The target is `all`, `flow:<name>` or `connection:<name>`."""
-    async with context.database.transaction() as sql:
-        return success(await brakes.set_brake(sql, target, body.reason, by=caller.id))
+    return success(await controls.set_brake(context, caller, target, body.reason))
 
 
 @router.delete("/brakes/{target}", response_model=Success[Removed], responses=_FAILURES)
 async def lift_brake(context: Services, caller: Calling, target: str) -> Response:
-    async with context.database.transaction() as sql:
-        await brakes.lift_brake(sql, target, by=caller.id)
+    await controls.lift_brake(context, caller, target)
     return success(Removed(deleted=True))

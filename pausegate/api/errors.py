@@ -12,6 +12,7 @@ from pausegate import errors
 from pausegate.api.wire import ExactJson
 from pausegate.errors import PausegateError
 from pausegate.interpreter.schema import Fault, fault_of
+from pausegate.operations.metrics import REFUSALS
 from pausegate.views import View
 
 # Without a code of its own here, an error's code is its reason.
@@ -44,6 +45,8 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.DutiesConflict: (HTTPStatus.FORBIDDEN, "FORBIDDEN"),
     errors.PayloadChanged: (HTTPStatus.CONFLICT, None),
     errors.Throttled: (HTTPStatus.TOO_MANY_REQUESTS, None),
+    errors.TooManyRequests: (HTTPStatus.TOO_MANY_REQUESTS, None),
+    errors.LimitExceeded: (HTTPStatus.UNPROCESSABLE_ENTITY, None),
     errors.NoSigningKey: (HTTPStatus.CONFLICT, None),
     errors.NoEncryptionKey: (HTTPStatus.CONFLICT, None),
     errors.InvalidState: (HTTPStatus.CONFLICT, None),
@@ -53,6 +56,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.ResumeFailed: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
     errors.InternalError: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
     # An outage must not look like a missing run.
+    errors.IssuerUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
     errors.SourceUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
     errors.StoreUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
 }
@@ -93,6 +97,8 @@ def documented(shape: Any, *kinds: type[PausegateError]) -> dict[int | str, dict
         errors.Unauthenticated,
         errors.PermissionDenied,
         errors.PayloadTooLarge,
+        errors.LimitExceeded,
+        errors.TooManyRequests,
         errors.StoreUnavailable,
     )
     reasons: dict[int, list[str]] = {}
@@ -113,6 +119,9 @@ async def _respond(request: Request, raised: Exception) -> ExactJson:
     error = _as_refusal(request, raised)
     status, code = WIRE[type(error)]
     headers = HEADERS.get(status) or getattr(raised, "headers", None)
+    if isinstance(error, errors.TooManyRequests):
+        headers = {"Retry-After": str(error.details["retryAfter"])}
+    REFUSALS.labels(error.reason).inc()
     shared = {"code": code or error.reason, "reason": error.reason, "details": error.details or None}
     if object_name := request.path_params.get("object_name"):
         failure = DataFailure.model_validate({**shared, "error": error.message, "object": object_name})

@@ -10,12 +10,13 @@ from pausegate import errors
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
+from pausegate.directory.callers import Action
 from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.triggers.events import Report, report_change
 from pausegate.views import View
 
-router = guarded_router(f"{PREFIX}/events", "events")
+router = guarded_router(f"{PREFIX}/events", "events", Action.RECORDS)
 
 Id = Annotated[str, Field(min_length=1, max_length=255)]
 

@@ -11,14 +11,15 @@ from pydantic import AfterValidator, ConfigDict, Field
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router
-from pausegate.api.wire import PREFIX, Success, success, within_calendar
+from pausegate.api.wire import PREFIX, Success, success
 from pausegate.approvals.evidence import signed_receipt
 from pausegate.audit.reading import Format, export
 from pausegate.audit.signing import PublicKey, keys_used
+from pausegate.directory.callers import Action
 from pausegate.interpreter.values import JsonObject
-from pausegate.views import View
+from pausegate.views import View, within_calendar
 
-router = guarded_router(PREFIX, "evidence")
+router = guarded_router(PREFIX, "evidence", Action.AUDIT, Action.REQUESTS)
 
 MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 Moment = Annotated[datetime, AfterValidator(within_calendar)]
@@ -75,7 +76,7 @@ async def list_public_keys(context: Services) -> Response:
 async def export_audit(
     context: Services, caller: Calling, query: Annotated[ExportQuery, Query()]
 ) -> Response:
-    caller.require_admin("export the audit log")
+    caller.require(Action.AUDIT)
     chunks = export(context.database, query.format, query.since, query.until)
     first = await anext(chunks)  # an outage has to show before the 200 does
 

@@ -8,17 +8,19 @@ from pydantic import SkipValidation
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
+from pausegate.directory.callers import Action
 from pausegate.errors import FlowNotFound, PermissionDenied, ValidationFailed
 from pausegate.flows import catalog
 from pausegate.flows.catalog import FlowStatus
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.schema import Fault, Strict
 from pausegate.interpreter.values import Json
+from pausegate.operations import controls
 from pausegate.views import View
 
-router = guarded_router(f"{PREFIX}/automation", "flows")
+router = guarded_router(f"{PREFIX}/automation", "flows", Action.START, Action.READ_RUNS, *controls.OVERSEEING)
 
-_ADMIN_ONLY = documented(Failure, PermissionDenied)
+_FOR_AUTHORS = documented(Failure, PermissionDenied)
 _ONE_FLOW = documented(Failure, PermissionDenied, FlowNotFound)
 
 
@@ -53,18 +55,18 @@ class Toggled(View):
 
 @router.get("", response_model=Success[FlowNames], responses=documented(Failure))
 async def list_flows(context: Services, caller: Calling) -> Response:
-    names = [flow.name for flow in await _statuses(context, caller)]
+    names = [flow.name for flow in await controls.list_flows(context, caller)]
     return success(FlowNames(flows=names, total=len(names), has_more=False))
 
 
 @router.get("/_status", response_model=Success[FlowStatuses], responses=documented(Failure))
 async def list_flow_statuses(context: Services, caller: Calling) -> Response:
-    flows = await _statuses(context, caller)
+    flows = await controls.list_flows(context, caller)
     return success(FlowStatuses(flows=flows, total=len(flows)))
 
 
 # The catalog validates the flow, so that all of its faults come in one answer.
-@router.post("", response_model=Success[Flow], responses=_ADMIN_ONLY)
+@router.post("", response_model=Success[Flow], responses=_FOR_AUTHORS)
 async def publish_flow(
     context: Services, caller: Calling, flow: Annotated[SkipValidation[Flow], Body()]
 ) -> Response:
@@ -72,7 +74,7 @@ async def publish_flow(
     return await _publish(context, caller, flow)
 
 
-@router.put("/{name}", response_model=Success[Flow], responses=_ADMIN_ONLY)
+@router.put("/{name}", response_model=Success[Flow], responses=_FOR_AUTHORS)
 async def update_flow(
     context: Services, caller: Calling, name: str, body: Annotated[SkipValidation[Flow | FlowUpdate], Body()]
 ) -> Response:
@@ -84,17 +86,14 @@ async def update_flow(
 
 @router.get("/{name}", response_model=Success[Flow], responses=_ONE_FLOW)
 async def get_flow(context: Services, caller: Calling, name: str) -> Response:
-    """URLs, header values, secrets and the defaults of variables that are not inputs are for admins only."""
-    caller.require_use(name)
-    async with context.database.read() as sql:
-        definition = (await catalog.current(sql, name)).flow.as_json()
-    return success(definition if caller.is_admin else catalog.without_secrets(definition))
+    """URLs, header values, secrets and the defaults of variables that are not inputs are for authors only."""
+    return success(await controls.read_flow(context, caller, name))
 
 
-@router.delete("/{name}", response_model=Success[Deleted], responses=_ADMIN_ONLY)
+@router.delete("/{name}", response_model=Success[Deleted], responses=_FOR_AUTHORS)
 async def delete_flow(context: Services, caller: Calling, name: str) -> Response:
     """No new run starts. Those that have started go on, and can still be resumed and read."""
-    caller.require_admin("delete a flow")
+    caller.require(Action.PUBLISH)
     async with context.database.transaction() as sql:
         await catalog.delete(sql, name, caller.id)
     return success(Deleted(name=name, deleted=True))
@@ -102,19 +101,12 @@ async def delete_flow(context: Services, caller: Calling, name: str) -> Response
 
 @router.post("/{name}/toggle", response_model=Success[Toggled], responses=_ONE_FLOW)
 async def toggle_flow(context: Services, caller: Calling, name: str, body: Toggle) -> Response:
-    caller.require_admin("switch a flow on or off")
-    async with context.database.transaction() as sql:
-        await catalog.toggle(sql, name, body.enabled, caller.id)
+    await controls.toggle_flow(context, caller, name, body.enabled)
     return success(Toggled(name=name, enabled=body.enabled))
 
 
-async def _statuses(context: Services, caller: Calling) -> list[FlowStatus]:
-    async with context.database.read() as sql:
-        return [flow for flow in await catalog.statuses(sql) if caller.may_use(flow.name)]
-
-
 async def _publish(context: Services, caller: Calling, data: Json, name: str | None = None) -> Response:
-    caller.require_admin("publish a flow")
+    caller.require(Action.PUBLISH)
     flow = catalog.check_flow(data)
     if name not in (None, flow.name):
         raise ValidationFailed.of(

@@ -1,5 +1,7 @@
 """What all routes but health, discovery and webhooks do first: check the token, and bound the body."""
 
+import math
+import time
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Annotated, Any
@@ -7,12 +9,20 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
+from limits import RateLimitItemPerMinute
+from limits.aio.strategies import FixedWindowRateLimiter
 from starlette.requests import ClientDisconnect
 
-from pausegate.directory.tokens import Caller, authenticate
-from pausegate.errors import PayloadTooLarge, PermissionDenied, Unauthenticated, ValidationFailed
+from pausegate.directory.callers import Action, Caller
+from pausegate.errors import (
+    PayloadTooLarge,
+    TooManyRequests,
+    Unauthenticated,
+    ValidationFailed,
+    refusal_of,
+)
 from pausegate.interpreter import values
-from pausegate.interpreter.schema import Fault
+from pausegate.operations.people import identify
 from pausegate.runs.context import Context
 
 MAX_BODY_BYTES = 1024 * 1024
@@ -20,7 +30,10 @@ MAX_BODY_BYTES = 1024 * 1024
 # The path under which a team's app has mounted this one.
 mounted_at: ContextVar[str] = ContextVar("mounted_at", default="")
 
-_bearer = HTTPBearer(auto_error=False, description="From `pausegate token create` or `pausegate key create`.")
+_bearer = HTTPBearer(
+    auto_error=False,
+    description="From `pausegate token create` or `key create`, or from the identity provider.",
+)
 
 
 class _ReadRequest(Request):
@@ -36,6 +49,8 @@ class _ReadRequest(Request):
 class GuardedRoute(APIRoute):
     has_json_body = True
     stores_its_body = True
+    # A caller needs one of these to be heard at all. The services check the exact one.
+    actions: tuple[Action, ...] = ()
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
@@ -43,8 +58,8 @@ class GuardedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             mounted_at.set(request.scope.get("root_path", ""))
             caller = request.state.caller = await _identify(request)
-            if caller.only_signals and self.name != "signal":
-                raise PermissionDenied("This key may only send its signals")
+            await count_request(request, caller.id)
+            caller.require(*self.actions)
             try:
                 values.check(dict(request.path_params) | dict(request.query_params))
                 values.check([value for _, value in request.query_params.multi_items()])
@@ -54,9 +69,7 @@ class GuardedRoute(APIRoute):
                     else request
                 )
             except values.BadValueError as error:
-                raise ValidationFailed.of(
-                    "The request is not valid", [Fault(error.path, error.problem)]
-                ) from None
+                raise refusal_of("The request is not valid", error) from None
             return await handle(read)
 
         return guarded
@@ -66,18 +79,28 @@ class BareRoute(GuardedRoute):
     has_bare_failures = True
 
 
-def guarded_router(prefix: str, tag: str, route_class: type[GuardedRoute] = GuardedRoute) -> APIRouter:
-    return APIRouter(prefix=prefix, tags=[tag], route_class=route_class, dependencies=[Depends(_bearer)])
+def guarded_router(
+    prefix: str, tag: str, *actions: Action, route_class: type[GuardedRoute] = GuardedRoute
+) -> APIRouter:
+    narrowed = type(route_class.__name__, (route_class,), {"actions": actions})
+    return APIRouter(prefix=prefix, tags=[tag], route_class=narrowed, dependencies=[Depends(_bearer)])
 
 
 async def _identify(request: Request) -> Caller:
     if not (credentials := await _bearer(request)):
         raise Unauthenticated("Send a token as `Authorization: Bearer <token>`")
-    async with (await _context(request)).database.read() as sql:
-        caller = await authenticate(sql, credentials.credentials)
-    if caller is None:
-        raise Unauthenticated("The token is unknown, has expired or has been revoked")
-    return caller
+    return await identify(await _context(request), credentials.credentials)
+
+
+async def count_request(request: Request, *caller: str) -> None:
+    """Each process counts for itself."""
+    limiter: FixedWindowRateLimiter = request.app.state.limiter
+    limit = RateLimitItemPerMinute((await _context(request)).settings.requests_per_minute)
+    if not await limiter.hit(limit, *caller):
+        seconds = (await limiter.get_window_stats(limit, *caller)).reset_time - time.time()
+        raise TooManyRequests(
+            f"A caller may make {limit.amount} requests a minute", retryAfter=max(math.ceil(seconds), 1)
+        )
 
 
 async def bounded_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
-from pausegate.api.guard import Services, bounded_body
+from pausegate.api.guard import Services, bounded_body, count_request
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.triggers.webhooks import receive
 from pausegate.views import View
@@ -39,6 +39,9 @@ async def receive_webhook(context: Services, request: Request, name: str, hook_i
     """The body becomes the run's record and parameters."""
     if not name.isidentifier():
         raise errors.NotFound("There is no such webhook")
+    await count_request(
+        request, "hook", name[:128], hook_id[:128], request.client.host if request.client else ""
+    )
     received = await receive(context, name, hook_id, request.headers, await bounded_body(request))
     return success(
         Accepted(accepted=True, run_id=received.run_id, duplicate=received.is_repeat), HTTPStatus.ACCEPTED

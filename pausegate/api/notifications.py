@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
+from pausegate.directory.callers import Action
 from pausegate.interpreter.schema import Strict
 from pausegate.notifications import inbox
 from pausegate.notifications.inbox import NotificationPage
 from pausegate.views import View
 
-router = guarded_router(f"{PREFIX}/notifications", "notifications")
+router = guarded_router(f"{PREFIX}/notifications", "notifications", Action.REQUESTS)
 
 MAX_PAGE = 200
 MAX_IDS = 1000

@@ -10,6 +10,7 @@ from pausegate import errors
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router, mounted_at
 from pausegate.api.wire import PREFIX, Success, success
+from pausegate.directory.callers import Action
 from pausegate.dispatch.reading import DispatchView
 from pausegate.interpreter.resume import Resume
 from pausegate.interpreter.schema import Name, Strict
@@ -26,7 +27,10 @@ from pausegate.runs.signals import Addressee, send_signal
 from pausegate.runs.start import MAX_BUSINESS_KEY_LENGTH, trigger_flow
 from pausegate.views import Timestamp, View
 
-router = guarded_router(f"{PREFIX}/automation", "runs")
+router = guarded_router(
+    f"{PREFIX}/automation", "runs", Action.START, Action.RESUME, Action.READ_RUNS, Action.REPAIR
+)
+signals = guarded_router(f"{PREFIX}/automation", "runs", Action.SIGNAL)
 
 IdempotencyKey = Annotated[
     str | None,
@@ -165,7 +169,7 @@ _RESUMING = _moving(
 _ONE_RUN = documented(Failure, errors.PermissionDenied, errors.RunNotFound)
 
 
-@router.post("/signals/{name}", response_model=Success[Result], responses=_SIGNALLING)
+@signals.post("/signals/{name}", response_model=Success[Result], responses=_SIGNALLING)
 async def signal(
     context: Services, caller: Calling, name: str, body: SignalBody, idempotency_key: IdempotencyKey = None
 ) -> Response:

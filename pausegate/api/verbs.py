@@ -16,12 +16,15 @@ from pausegate.approvals.acting import Verb, act
 from pausegate.approvals.case import Case
 from pausegate.approvals.decisions import Ballot, Decision, vote
 from pausegate.approvals.views import RequestView
+from pausegate.directory.callers import Action
 from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.run import RunStatus
 from pausegate.views import View
 
-router = guarded_router(f"{PREFIX}/approvals/requests/{{request_id}}", "approvals", BareRoute)
+router = guarded_router(
+    f"{PREFIX}/approvals/requests/{{request_id}}", "approvals", Action.REQUESTS, route_class=BareRoute
+)
 
 Comment = Annotated[str, Field(max_length=10_000)]
 

@@ -1,6 +1,5 @@
 """Replies as ObjectStack's clients expect them, with numbers exactly as they came in."""
 
-from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
 from fastapi import Response
@@ -31,9 +30,3 @@ def success(data: Any, status: int = 200, headers: dict[str, str] | None = None)
 
 def _as_json(content: Any) -> Any:
     return content.as_json() if isinstance(content, SnakeView) else content
-
-
-def within_calendar(moment: datetime) -> datetime:
-    if not 1900 < moment.year < 9000:
-        raise ValueError("the year is out of range")
-    return moment

@@ -11,7 +11,7 @@ from pausegate.approvals.handover import reseat
 from pausegate.approvals.reading import DENIED, REFUSED, may_see, view_of
 from pausegate.approvals.requests import columns
 from pausegate.approvals.views import RequestView
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.dispatch.outside_records import reread
 from pausegate.errors import DutiesConflict, InvalidState, PayloadChanged, ResumeTargetLost, VoteForbidden
 from pausegate.interpreter.values import JsonObject

@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.case import Case
 from pausegate.approvals.rights import find_seat, is_submitter, require_pending
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.errors import InvalidState, NotFound, ValidationFailed, VoteForbidden
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now

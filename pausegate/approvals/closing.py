@@ -53,7 +53,12 @@ async def close(case: Case, status: Status) -> None:
         try:
             await mirror_status(case)
         except PausegateError as refusal:
-            logger.warning("The status of %s was not written to its record: %s", case.request.id, refusal)
+            logger.warning(
+                "The status of %s was not written to its record: %s",
+                case.request.id,
+                refusal,
+                extra={"run_id": case.run.id},
+            )
 
 
 async def mirror_status(case: Case) -> None:

@@ -15,7 +15,7 @@ from pausegate.approvals.rights import (
     require_submitter,
 )
 from pausegate.approvals.telling import tell_approvers, tell_submitter
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.errors import Throttled, ValidationFailed, VoteForbidden
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now

@@ -56,7 +56,7 @@ async def meet_deadlines(case: Case, moment: datetime) -> None:
 async def _escalate(case: Case, escalation: Escalation) -> None:
     # A unique index lets a request have one such row, so this cannot happen twice.
     await case.audit("escalate", None, escalation=escalation.action, escalate_to=escalation.escalate_to)
-    await case.change(escalate_at=None)
+    await case.change(escalate_at=None, is_overdue=True)
     source = await _source_of(case, escalation.escalate_to)
     match escalation.action:
         case "auto_approve" if (drift := await find_drift(case.tx, case.run)) and drift.concerns(

@@ -14,7 +14,7 @@ from pausegate.approvals.requests import Status
 from pausegate.approvals.rights import seat_or_override
 from pausegate.approvals.seats import SeatStatus, tally
 from pausegate.approvals.telling import tell_submitter
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.errors import InvalidState, PayloadChanged, ValidationFailed
 from pausegate.interpreter.nodes.approval_config import DecisionOutput
 from pausegate.interpreter.nodes.screen_fields import is_blank

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.errors import NotFound, PermissionDenied, ValidationFailed
 from pausegate.runs.context import Context, now
 from pausegate.runs.run import new_id

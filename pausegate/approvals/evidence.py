@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.approvals.requests import Request, columns, find_requests
 from pausegate.audit.log import as_json
 from pausegate.audit.signing import Signer
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import evidence_of_dispatches
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.hiding import without_fields
@@ -18,22 +18,27 @@ from pausegate.interpreter.values import JsonObject, content_hash, decode, decod
 from pausegate.runs.context import Context, now
 from pausegate.runs.run import Run, family_below, find_run, of_flow
 from pausegate.runs.start import start_event_id
-from pausegate.store.tables import audit, inbox, runs
+from pausegate.store.tables import audit, inbox, receipts, runs
 
 VOTES = ("approve", "reject", "revise", "recall", "expire")
 
 
 async def signed_receipt(context: Context, caller: Caller, flow_name: str, run_id: str) -> JsonObject:
-    caller.require_admin("read evidence")
-    signer = Signer(context.settings.signing_key)
+    caller.require(Action.AUDIT)
     async with context.database.snapshot() as sql:
-        receipt = await _receipt(sql, of_flow(await find_run(sql, run_id), flow_name, run_id))
+        imported: JsonObject | None = await sql.scalar(
+            select(receipts.c.document).filter_by(run_id=run_id, flow_name=flow_name)
+        )
+        if imported:
+            return imported
+        signer = Signer(context.settings.signing_key)
+        receipt = await receipt_of(sql, of_flow(await find_run(sql, run_id), flow_name, run_id))
     async with context.database.transaction() as sql:
         await signer.register(sql, caller.id)
     return await asyncio.to_thread(signer.sign, "receipt", receipt)
 
 
-async def _receipt(sql: AsyncConnection, run: Run) -> JsonObject:
+async def receipt_of(sql: AsyncConnection, run: Run) -> JsonObject:
     below = family_below(run)
     family = [
         Run(**row)

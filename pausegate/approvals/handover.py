@@ -1,6 +1,6 @@
 """Moving seats: by their holder, by an admin, by escalation, or because the directory has changed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
@@ -9,7 +9,8 @@ from pausegate.approvals.rights import find_seat, require_override, require_pend
 from pausegate.approvals.seats import Seat, SeatStatus, has_voted, pad, pending_holders, seat_people
 from pausegate.approvals.slate import members_of, reseated
 from pausegate.approvals.telling import ask_newcomers
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
+from pausegate.directory.people import NAMES_PER_QUERY
 from pausegate.errors import DutiesConflict, ValidationFailed, VoteForbidden
 from pausegate.runs.context import Context
 from pausegate.store.tables import approval_seats
@@ -96,8 +97,8 @@ async def reseat(case: Case) -> None:
         await ask_newcomers(case, asked)
 
 
-async def reseat_all(context: Context) -> None:
-    for request_id in await _requests_waiting(context):
+async def reseat_holders(context: Context, holders: Collection[str]) -> None:
+    for request_id in await _requests_waiting(context, list(holders)):
         async with context.transaction() as tx:
             await reseat(await Case.lock(tx, request_id))
 
@@ -111,7 +112,7 @@ async def move_all_seats(context: Context, caller: Caller, holder: str, to: str,
             raise ValidationFailed(f"There is no active user '{to}'")
     # Someone who has left holds their seats as vacancies.
     names = (holder, f"user:{holder}")
-    for request_id in await _requests_waiting(context, *names):
+    for request_id in await _requests_waiting(context, names):
         async with context.transaction() as tx:
             case = await Case.lock(tx, request_id)
             for name in set(names) & set(pending_holders(case.seats)):
@@ -123,9 +124,10 @@ async def move_all_seats(context: Context, caller: Caller, holder: str, to: str,
     return result
 
 
-async def _requests_waiting(context: Context, *holders: str) -> list[str]:
-    query = select(approval_seats.c.request_id).filter_by(status=SeatStatus.PENDING).distinct()
-    async with context.database.read() as sql:
-        return sorted(
-            await sql.scalars(query.where(approval_seats.c.holder.in_(holders)) if holders else query)
-        )
+async def _requests_waiting(context: Context, holders: Sequence[str]) -> list[str]:
+    seats, found = approval_seats.c, set[str]()
+    for first in range(0, len(holders), NAMES_PER_QUERY):
+        query = select(seats.request_id).where(seats.holder.in_(holders[first : first + NAMES_PER_QUERY]))
+        async with context.database.read() as sql:
+            found.update(await sql.scalars(query.where(seats.status == SeatStatus.PENDING)))
+    return sorted(found)

@@ -195,7 +195,7 @@ async def _keep_escalation(tx: Transaction, request: Request, previous: Request)
     escalation = request.rules.active_escalation
     if not escalation or previous.escalate_at or escalation.action not in ("notify", "reassign"):
         return None
-    request.escalate_at = None
+    request.escalate_at, request.is_overdue = None, True
     held = (await seats_of(tx.sql, [previous.id]))[previous.id] if escalation.action == "reassign" else []
     return [
         Seat(seat.holder, seat.claims)

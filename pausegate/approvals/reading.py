@@ -21,13 +21,13 @@ from pausegate.approvals.seats import (
     tally,
 )
 from pausegate.approvals.views import ActionView, RequestPage, RequestView, Viewer
+from pausegate.directory.callers import Action, Caller
 from pausegate.directory.people import Directory
-from pausegate.directory.tokens import Caller
 from pausegate.runs.context import Context, now
 from pausegate.store.tables import approval_requests, approval_seats, audit
 
 LARGEST_PAGE = 200
-# Neither is part of the request's story. Admins are shown the attempts that segregation of duties refused.
+# Neither is part of the request's story. Auditors are shown the attempts that segregation of duties refused.
 DENIED, REFUSED = "deny", "refuse"
 
 
@@ -86,7 +86,7 @@ async def list_actions(context: Context, caller: Caller, request_id: str) -> lis
         select(audit)
         .where(
             audit.c.request_id == request_id,
-            audit.c.action.not_in([DENIED] if caller.is_admin else [DENIED, REFUSED]),
+            audit.c.action.not_in([DENIED] if caller.may(Action.AUDIT) else [DENIED, REFUSED]),
         )
         .order_by(audit.c.number)
     )
@@ -115,8 +115,8 @@ async def _require_visible(sql: AsyncConnection, caller: Caller, request_id: str
 
 
 async def _visible_to(sql: AsyncConnection, caller: Caller, only: str | None = None) -> ColumnElement[bool]:
-    """Admins, the submitter, pending approvers and their delegates, and anyone who has acted."""
-    if caller.is_admin:
+    """Who sees all runs, the submitter, pending approvers and their delegates, and all who have acted."""
+    if caller.sees_everything:
         return true()
     submitted = approval_requests.alias()
     parts = [

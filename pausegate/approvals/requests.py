@@ -67,6 +67,7 @@ class Request:
     expires_at: datetime | None = None
     completed_at: datetime | None = None
     needs_admin: bool = False
+    is_overdue: bool = False
 
     @cached_property
     def rules(self) -> ApprovalConfig:

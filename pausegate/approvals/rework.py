@@ -5,7 +5,7 @@ from pausegate.approvals.closing import close, decide
 from pausegate.approvals.requests import Status
 from pausegate.approvals.rights import is_submitter, require_pending, require_seat, require_submitter
 from pausegate.approvals.telling import tell_approvers, tell_submitter
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.errors import InvalidState, ValidationFailed
 from pausegate.interpreter.messages import EventKind, PauseKind
 from pausegate.interpreter.values import JsonObject

@@ -4,7 +4,7 @@ from pausegate.approvals.case import Case
 from pausegate.approvals.delegations import delegators_of
 from pausegate.approvals.requests import Status
 from pausegate.approvals.seats import Seat, has_voted, seat_for
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.errors import (
     DutiesConflict,
     InvalidState,

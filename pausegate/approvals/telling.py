@@ -62,6 +62,7 @@ async def ask_newcomers(case: Case, asked_before: Collection[str] = (), message:
             "Request %s of '%s' has too few approvers, and waits for an admin",
             case.request.id,
             case.request.flow_name,
+            extra={"run_id": case.run.id},
         )
         advice = "It cannot be decided until an admin reassigns or overrides it."
         await tell(case, ["role:admin"], "needs_admin", "Too few approvers", advice, "critical")

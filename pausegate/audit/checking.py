@@ -8,7 +8,7 @@ from sqlalchemy import Text, exists, select, type_coerce
 from pausegate.audit.log import HASHED, hash_of
 from pausegate.audit.reading import batches
 from pausegate.interpreter.values import BadValueError, JsonObject, parse, timestamp
-from pausegate.store.database import Database
+from pausegate.store.database import Database, Opening
 from pausegate.store.tables import audit, audit_heads
 
 _heads = audit_heads.c
@@ -17,7 +17,7 @@ _heads = audit_heads.c
 async def current_heads(database: Database) -> JsonObject:
     """To be signed and kept elsewhere: nobody can then rewrite what lies before them unnoticed."""
     chains: JsonObject = {}
-    async for rows in batches(database, select(audit_heads), [_heads.chain]):
+    async for rows in batches(database.read, select(audit_heads), [_heads.chain]):
         chains |= {row["chain"]: {"number": row["number"], "hash": row["hash"]} for row in rows}
     return {
         "kind": "pausegate-audit-heads",
@@ -27,7 +27,7 @@ async def current_heads(database: Database) -> JsonObject:
     }
 
 
-async def faults_in_log(database: Database, kept_heads: Mapping[str, JsonObject]) -> AsyncIterator[str]:
+async def faults_in_log(reading: Opening, kept_heads: Mapping[str, JsonObject]) -> AsyncIterator[str]:
     unseen = dict(kept_heads)
     # The detail is read as text, so that one which is no longer JSON is a finding and not a crash.
     columns = [audit.c[name] for name in HASHED if name != "detail"]
@@ -36,7 +36,7 @@ async def faults_in_log(database: Database, kept_heads: Mapping[str, JsonObject]
     )
     last = ("", 0, "")
     async for rows in batches(
-        database, query.outerjoin(audit_heads, _heads.chain == audit.c.chain), [audit.c.chain, audit.c.number]
+        reading, query.outerjoin(audit_heads, _heads.chain == audit.c.chain), [audit.c.chain, audit.c.number]
     ):
         for row in rows:
             chain, number = row["chain"], row["number"]
@@ -56,7 +56,7 @@ async def faults_in_log(database: Database, kept_heads: Mapping[str, JsonObject]
     its_row = exists().where(
         audit.c.chain == _heads.chain, audit.c.number == _heads.number, audit.c.hash == _heads.hash
     )
-    async for rows in batches(database, select(audit_heads).where(~its_row), [_heads.chain]):
+    async for rows in batches(reading, select(audit_heads).where(~its_row), [_heads.chain]):
         for row in rows:
             yield f"{row['chain']} row {row['number']}: the chain's last row is missing or was changed"
     for chain, head in unseen.items():

@@ -15,7 +15,7 @@ from pausegate.interpreter.values import Json, JsonObject, content_hash
 from pausegate.store.database import insert
 from pausegate.store.tables import audit, audit_heads
 
-Topic = Literal["flows", "directory", "objects", "keys", "connections", "brakes"]
+Topic = Literal["flows", "directory", "objects", "keys", "connections", "brakes", "installation"]
 HASHED = tuple(column.name for column in audit.c if column.name != "hash")
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Column, ColumnElement, RowMapping, Select, select, tuple_
 
 from pausegate.audit.log import HASHED, as_json
 from pausegate.interpreter.values import Json, encode
-from pausegate.store.database import Database
+from pausegate.store.database import Database, Opening
 from pausegate.store.tables import audit
 
 BATCH = 1000
@@ -19,14 +19,14 @@ Format = Literal["csv", "jsonl"]
 
 
 async def batches(
-    database: Database, query: Select[*tuple[Any, ...]], order: Sequence[Column[Any]]
+    reading: Opening, query: Select[*tuple[Any, ...]], order: Sequence[Column[Any]], size: int = BATCH
 ) -> AsyncIterator[Sequence[RowMapping]]:
     after: list[ColumnElement[bool]] = []
     while True:
-        async with database.read() as sql:
-            rows = (await sql.execute(query.where(*after).order_by(*order).limit(BATCH))).mappings().all()
+        async with reading() as sql:
+            rows = (await sql.execute(query.where(*after).order_by(*order).limit(size))).mappings().all()
         yield rows
-        if len(rows) < BATCH:
+        if len(rows) < size:
             return
         after = [tuple_(*order) > tuple(rows[-1][column] for column in order)]
 
@@ -42,7 +42,7 @@ async def export(
         query = query.where(audit.c.created_at < until.replace(tzinfo=until.tzinfo or UTC))
     # The mark makes a spreadsheet read the file as UTF-8.
     header = "\ufeff".encode() + _csv([[*HASHED, "hash"]]) if kind == "csv" else b""
-    async for rows in batches(database, query, [audit.c.created_at, audit.c.chain, audit.c.number]):
+    async for rows in batches(database.read, query, [audit.c.created_at, audit.c.chain, audit.c.number]):
         entries = list(map(as_json, rows))
         if kind == "csv":
             yield header + _csv(map(_cell, entry.values()) for entry in entries)

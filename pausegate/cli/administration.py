@@ -8,12 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pausegate.approvals.handover import reseat_all
 from pausegate.cli.documents import DocumentError, read_document
 from pausegate.cli.flow_files import located
 from pausegate.connections.definition import Connections
 from pausegate.connections.store import save_connection
-from pausegate.directory.roster import Roster, apply_roster
+from pausegate.directory.roster import Roster
 from pausegate.errors import SetupError, StoreUnavailable, ValidationFailed
 from pausegate.interpreter.schema import Strict, checked
 from pausegate.records.declarations import Declarations
@@ -87,7 +86,7 @@ def in_transaction(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
     return with_context(run)
 
 
-def reading(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+def in_snapshot(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
     async def run(context: Context) -> T:
         async with context.database.snapshot() as sql:
             return await action(sql, *arguments)
@@ -99,16 +98,6 @@ async def save_connections(context: Context, declared: Connections) -> None:
     async with context.database.transaction() as sql:
         for connection in declared.connections:
             await save_connection(sql, context.settings, connection, by=operator())
-
-
-def apply_directory(roster: Roster) -> list[str]:
-    async def run(context: Context) -> list[str]:
-        async with context.database.transaction() as sql:
-            leavers = await apply_roster(sql, roster, by=operator())
-        await reseat_all(context)
-        return leavers
-
-    return with_context(run)
 
 
 @contextmanager

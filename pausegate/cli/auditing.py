@@ -52,7 +52,7 @@ def verify_log(heads_file: Path | None, key_files: list[Path]) -> bool:
 
     async def verify(context: Context) -> bool:
         count = 0
-        async for fault in checking.faults_in_log(context.database, kept):
+        async for fault in checking.faults_in_log(context.database.read, kept):
             typer.echo(fault)
             count += 1
         typer.echo(f"Faults: {count}." if count else "The audit log is intact.")

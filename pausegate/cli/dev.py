@@ -13,7 +13,7 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.api.server import listen, serve
-from pausegate.approvals.handover import reseat_all
+from pausegate.approvals.handover import reseat_holders
 from pausegate.audit.signing import Signer
 from pausegate.cli.administration import (
     outage_explained,
@@ -97,7 +97,7 @@ def run_dev(
                 await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
             target.unlink(missing_ok=True)
 
-    run_until_stopped(main)
+    run_until_stopped(main, "pausegate-dev", is_for_people=True)
 
 
 def run_temporal(data_dir: Path, port: int, ui_port: int | None) -> None:
@@ -106,23 +106,26 @@ def run_temporal(data_dir: Path, port: int, ui_port: int | None) -> None:
             typer.echo(f"Temporal is ready at {address}.")
             await stop.wait()
 
-    run_until_stopped(main)
+    run_until_stopped(main, "pausegate-dev", is_for_people=True)
 
 
 async def _prepare(
     context: Context, roster: Roster | None, declared: Declarations | None, flows: Sequence[Flow], kept: Path
 ) -> dict[str, str]:
     await schema.upgrade(context.database)
+    holders = set()
     async with context.database.transaction() as sql:
         if roster or not await active_user_ids(sql):
-            await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS), by=ACTOR)
+            holders = (
+                await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS), by=ACTOR)
+            ).holders
         if declared:
             await apply_declarations(sql, declared, by=ACTOR)
         for flow in flows:
             await catalog.publish(sql, flow, ACTOR)
         tokens = await _tokens(sql, kept)
     _write_private(kept, tokens)
-    await reseat_all(context)
+    await reseat_holders(context, holders)
     return tokens
 
 

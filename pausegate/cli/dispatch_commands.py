@@ -2,12 +2,12 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from pausegate.cli.remote import AsJson, AsUser, Reason, calling, plain
-from pausegate.cli.reporting import reported
+from pausegate.cli.reporting import changing, reading, reported
 
 dispatch, connection, brake = (
     typer.Typer(no_args_is_help=True, rich_markup_mode=None, help=text)
@@ -19,20 +19,6 @@ dispatch, connection, brake = (
 )
 
 Target = Annotated[str, typer.Argument(help="all, flow:<name> or connection:<name>")]
-
-
-def _read(action: Any, *arguments: Any) -> Any:
-    from pausegate.cli.administration import reading
-
-    with reported():
-        return reading(action, *arguments)
-
-
-def _change(action: Any, *arguments: Any) -> Any:
-    from pausegate.cli.administration import in_transaction
-
-    with reported():
-        return in_transaction(action, *arguments)
 
 
 @dispatch.command("list")
@@ -97,7 +83,7 @@ def list_connections(as_json: AsJson = False) -> None:
     from pausegate.cli.printing import print_rows
     from pausegate.connections import store
 
-    print_rows(_read(store.list_connections), ["name", "baseUrl"], as_json)
+    print_rows(reading(store.list_connections), ["name", "baseUrl"], as_json)
 
 
 @connection.command()
@@ -105,7 +91,7 @@ def delete(name: str) -> None:
     """Remove a connection. Calls on it then hold."""
     from pausegate.connections.store import delete_connection
 
-    _change(delete_connection, name)
+    changing(delete_connection, name)
     typer.echo(f"Removed: {name}.")
 
 
@@ -114,7 +100,7 @@ def on(target: Target, reason: Reason) -> None:
     """Start no more writes. Runs hold at their next one."""
     from pausegate.dispatch.brakes import set_brake
 
-    _change(set_brake, target, reason)
+    changing(set_brake, target, reason)
     typer.echo(f"The brake on {target} is on.")
 
 
@@ -123,7 +109,7 @@ def off(target: Target) -> None:
     """Let the writes that were held go."""
     from pausegate.dispatch.brakes import lift_brake
 
-    _change(lift_brake, target)
+    changing(lift_brake, target)
     typer.echo(f"The brake on {target} is off.")
 
 
@@ -134,7 +120,7 @@ def list_brakes(as_json: AsJson = False) -> None:
     from pausegate.dispatch import brakes
 
     print_rows(
-        [each.as_json() for each in _read(brakes.list_brakes)],
+        [each.as_json() for each in reading(brakes.list_brakes)],
         ["target", "reason", "setBy", "setAt"],
         as_json,
     )

@@ -10,6 +10,8 @@ from pausegate.cli import (
     audit_commands,
     dispatch_commands,
     flow_commands,
+    installation_commands,
+    people_commands,
     repair_commands,
     run_commands,
 )
@@ -22,19 +24,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-db, directory, objects, token, key = (
-    typer.Typer(no_args_is_help=True, rich_markup_mode=None) for _ in range(5)
-)
+db, objects = (typer.Typer(no_args_is_help=True, rich_markup_mode=None) for _ in range(2))
 app.add_typer(db, name="db", help="Manage the database named by PAUSEGATE_DATABASE_URL.")
-app.add_typer(directory, name="directory", help="Manage users and their positions.")
+app.add_typer(people_commands.directory, name="directory")
 app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
-app.add_typer(token, name="token", help="Manage users' bearer tokens.")
-app.add_typer(key, name="key", help="Manage keys for services.")
+app.add_typer(people_commands.token, name="token")
+app.add_typer(people_commands.key, name="key")
 app.add_typer(flow_commands.flows, name="flows")
 app.add_typer(run_commands.runs, name="runs")
 app.command()(run_commands.resume)
 app.command()(run_commands.signal)
 app.command()(repair_commands.attention)
+app.command()(repair_commands.pauses)
+run_commands.runs.command()(repair_commands.migrate)
 run_commands.runs.command()(repair_commands.retry)
 run_commands.runs.command()(repair_commands.dismiss)
 app.add_typer(approval_commands.approvals, name="approvals")
@@ -43,8 +45,11 @@ app.add_typer(dispatch_commands.connection, name="connection")
 app.add_typer(dispatch_commands.brake, name="brake")
 app.add_typer(audit_commands.audit, name="audit")
 app.command()(audit_commands.verify)
+app.command()(installation_commands.doctor)
+app.command()(installation_commands.recover)
+app.command()(installation_commands.export)
+app.command("import")(installation_commands.import_)
 
-Days = Annotated[int | None, typer.Option(min=1, max=36500, help="By default, never.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 
 
@@ -156,17 +161,6 @@ def upgrade() -> None:
     typer.echo("The database is up to date.")
 
 
-@directory.command()
-def apply(file: Path) -> None:
-    """Replace the directory with FILE. Users who are not in it lose their tokens."""
-    from pausegate.cli.administration import apply_directory, read_directory
-
-    with reported():
-        roster = read_directory(file)
-        leavers = apply_directory(roster)
-    typer.echo(f"Users: {len(roster.users)}." + (f" Deactivated: {', '.join(leavers)}." if leavers else ""))
-
-
 @objects.command("apply")
 def apply_objects(file: Path) -> None:
     """Replace the declared objects with FILE. One that is not in it is closed, and keeps its records."""
@@ -177,55 +171,3 @@ def apply_objects(file: Path) -> None:
         declared = read_objects(file)
         removed = in_transaction(apply_declarations, declared)
     typer.echo(f"Objects: {len(declared.objects)}." + (f" Removed: {', '.join(removed)}." if removed else ""))
-
-
-@token.command("create")
-def create_user_token(user: str, expires_in_days: Days = None) -> None:
-    """Print a new token for USER. It is stored hashed, and never shown again."""
-    from pausegate.cli.administration import in_transaction
-    from pausegate.directory.tokens import create_token
-
-    with reported():
-        typer.echo(in_transaction(create_token, user, expires_in_days))
-
-
-@token.command("revoke")
-def revoke_user_tokens(user: str) -> None:
-    """Revoke every token of USER."""
-    _revoke(user)
-
-
-@key.command("create")
-def create_service_key(
-    name: str,
-    flow: Annotated[list[str], typer.Option(help="A flow that it may start and resume. Repeatable.")],
-    submit_for_users: Annotated[
-        bool, typer.Option("--submit-for-users", help="It may name a user as a run's submitter.")
-    ] = False,
-    signal: Annotated[
-        list[str] | None, typer.Option(help="It may only send this signal to those flows. Repeatable.")
-    ] = None,
-    expires_in_days: Days = None,
-) -> None:
-    """Print a new key for the service NAME. It is stored hashed, and never shown again."""
-    from pausegate.cli.administration import in_transaction
-    from pausegate.directory.tokens import create_key
-
-    with reported():
-        typer.echo(in_transaction(create_key, name, flow, submit_for_users, signal, expires_in_days))
-
-
-@key.command("revoke")
-def revoke_service_keys(name: str) -> None:
-    """Revoke every key of the service NAME."""
-    from pausegate.directory.tokens import KEY_PREFIX
-
-    _revoke(KEY_PREFIX + name)
-
-
-def _revoke(owner: str) -> None:
-    from pausegate.cli.administration import in_transaction
-    from pausegate.directory.tokens import revoke_tokens
-
-    with reported():
-        typer.echo(f"Revoked: {in_transaction(revoke_tokens, owner)}.")

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import signal
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from pausegate.cli.telemetry import start_logging, start_tracing
 from pausegate.runs.context import Context, open_context, require_ready
 from pausegate.runs.relay import alongside, relay
 from pausegate.settings import read_settings
@@ -14,15 +16,17 @@ from pausegate.setup import load_setup
 logger = logging.getLogger("pausegate")
 
 
-def run_until_stopped(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
+def run_until_stopped(
+    main: Callable[[asyncio.Event], Awaitable[None]], service: str, *, is_for_people: bool = False
+) -> None:
     async def run() -> None:
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         await main(stop)
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logger.setLevel(logging.INFO)
+    start_logging(as_json=not (is_for_people or sys.stderr.isatty()))
+    start_tracing(service)
     asyncio.run(run())
 
 
@@ -36,7 +40,7 @@ def run_api(host: str, port: int) -> None:
             await serve(context, listener, stop)
         logger.info("API stopped")
 
-    run_until_stopped(main)
+    run_until_stopped(main, "pausegate-api")
 
 
 def run_worker(health_port: int | None) -> None:
@@ -50,7 +54,7 @@ def run_worker(health_port: int | None) -> None:
             async with alongside(relay(context), *health):
                 await work(context, None, polling, stop)
 
-    run_until_stopped(main)
+    run_until_stopped(main, "pausegate-worker")
 
 
 @asynccontextmanager

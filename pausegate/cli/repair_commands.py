@@ -1,10 +1,15 @@
 """The commands for stuck runs."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pausegate.cli.remote import AsJson, AsUser, Reason, calling, plain
+
+if TYPE_CHECKING:
+    from pausegate.client import Client, Repair
 
 BATCH = 100
 
@@ -26,22 +31,94 @@ def attention(
     return typer.echo(f"In all: {sum(found.counts.values())}.")
 
 
+def pauses(
+    flow: str | None = None,
+    business_key: str | None = None,
+    waiting_for: str | None = None,
+    waiting_since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    approver: str | None = None,
+    limit: Annotated[int, typer.Option(min=1, max=200)] = 50,
+    cursor: Annotated[str | None, typer.Option(help="The last pauseId of the page before.")] = None,
+    user: AsUser = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the open pauses, oldest first."""
+    from pausegate.cli.printing import print_rows
+
+    with calling(user) as client:
+        page = client.pauses(
+            flow,
+            business_key=business_key,
+            waiting_for=waiting_for,
+            waiting_since=waiting_since,
+            approver=approver,
+            limit=limit,
+            cursor=cursor,
+        )
+    print_rows(plain(page.items), ["runId", "flowName", "nodeId", "kind", "since"], as_json)
+    if page.next_cursor and not as_json:
+        typer.echo(f"There are more: --cursor {page.next_cursor}")
+
+
 def retry(run_ids: list[str], reason: Reason, user: AsUser = None) -> None:
     """Go on from the failed node, or rebuild a workflow that Temporal has lost."""
-    _repair("retry", run_ids, reason, user)
+    _repair(run_ids, user, lambda client, some: client.repair("retry", some, reason))
 
 
 def dismiss(run_ids: list[str], reason: Reason, user: AsUser = None) -> None:
     """Take failed runs off the list of what needs attention."""
-    _repair("dismiss", run_ids, reason, user)
+    _repair(run_ids, user, lambda client, some: client.repair("dismiss", some, reason))
 
 
-def _repair(action: Literal["retry", "dismiss"], run_ids: list[str], reason: str, user: str | None) -> None:
+def migrate(
+    reason: Reason,
+    run_ids: Annotated[list[str] | None, typer.Argument()] = None,
+    flow: Annotated[str | None, typer.Option(help="Instead of ids: the paused runs of this flow.")] = None,
+    old: Annotated[
+        int | None, typer.Option("--from", help="With --flow: the revision that they are on.")
+    ] = None,
+    new: Annotated[int | None, typer.Option("--to", help="By default, the current revision.")] = None,
+    renamed: Annotated[
+        list[str] | None, typer.Option("--map", help="OLD=NEW, for a renamed node. Repeatable.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")
+    ] = False,
+    user: AsUser = None,
+) -> None:
+    """Move paused or failed runs to another revision of their flow."""
+    if bool(run_ids) == bool(flow) or (flow is None) != (old is None):
+        raise typer.BadParameter("give either run ids, or --flow and --from")
+    mapping = dict(pair.split("=", 1) for pair in renamed or () if "=" in pair)
+    if len(mapping) < len(renamed or ()):
+        raise typer.BadParameter("write --map OLD=NEW, once for each old id")
+    chosen, cursor = list(run_ids or ()), None
+    while flow:
+        with calling(user) as client:
+            page = client.runs(flow, status="paused", revision=old, limit=BATCH, cursor=cursor)
+        chosen += [run.id for run in page.items]
+        if not (cursor := page.next_cursor):
+            break
+    _repair(
+        chosen,
+        user,
+        lambda client, some: client.migrate(some, reason, revision=new, mapping=mapping, dry_run=dry_run),
+    )
+
+
+def _repair(
+    run_ids: list[str], user: str | None, call: Callable[["Client", list[str]], list["Repair"]]
+) -> None:
+    from pausegate.cli.printing import printable
+
     refused = False
     for first in range(0, len(run_ids), BATCH):
         with calling(user) as client:
-            repairs = client.repair(action, run_ids[first : first + BATCH], reason)
+            repairs = call(client, run_ids[first : first + BATCH])
         for repair in repairs:
-            typer.echo(f"{repair.run_id} is {repair.outcome}. {repair.problem or ''}".rstrip())
+            moves = ", ".join(f"{old} -> {new}" for old, new in repair.nodes.items())
+            typer.echo(printable(f"{repair.run_id} is {repair.outcome}. {repair.problem or moves}".rstrip()))
             refused |= repair.outcome == "refused"
+    if not run_ids:
+        typer.echo("There are none.")
     raise typer.Exit(refused)

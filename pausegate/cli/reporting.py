@@ -1,9 +1,12 @@
 """Turns a refusal into one line and exit status 1."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import typer
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -18,3 +21,19 @@ def reported() -> Iterator[None]:
             error = error.exceptions[0]
         typer.echo(f"Error: {error}", err=True)
         raise SystemExit(1) from None
+
+
+def reading(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    """Run `action` on a snapshot of the database."""
+    from pausegate.cli.administration import in_snapshot
+
+    with reported():
+        return in_snapshot(action, *arguments)
+
+
+def changing(action: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+    """Run `action` in a transaction, as the operator at this terminal."""
+    from pausegate.cli.administration import in_transaction
+
+    with reported():
+        return in_transaction(action, *arguments)

@@ -36,6 +36,7 @@ def list_runs(
     waiting_since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
     approver: str | None = None,
     limit: Annotated[int, typer.Option(min=1, max=100)] = 20,
+    cursor: Annotated[str | None, typer.Option(help="The last id of the page before.")] = None,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
@@ -51,6 +52,7 @@ def list_runs(
             waiting_since=waiting_since,
             approver=approver,
             limit=limit,
+            cursor=cursor,
         )
     waits = [
         ", ".join(f"{pause.kind} at {pause.node_id}" for pause in run.waiting_for[:3]) for run in page.items

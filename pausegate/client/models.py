@@ -18,6 +18,8 @@ class Waiting(_Camel, frozen=True):
     node_id: str
     kind: str
     since: datetime
+    flow_name: str = ""
+    business_key: str | None = None
     signal: str | None = None
     due_at: datetime | None = None
     request_id: str | None = None
@@ -63,6 +65,7 @@ class Run(_Camel, frozen=True):
     status: str
     started_at: datetime
     trigger: dict[str, Any]
+    flow_revision: int
     business_key: str | None = None
     completed_at: datetime | None = None
     output: dict[str, Any] = {}
@@ -142,6 +145,7 @@ class Repair(_Camel, frozen=True):
     run_id: str
     outcome: str
     problem: str | None = None
+    nodes: dict[str, str] = {}
 
 
 class Page(Struct, Generic[T], frozen=True):

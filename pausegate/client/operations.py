@@ -22,6 +22,7 @@ from pausegate.client.models import (
     Result,
     Revision,
     Run,
+    Waiting,
 )
 
 if TYPE_CHECKING:
@@ -74,6 +75,17 @@ def _path(*parts: str) -> str:
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _waits(
+    business_key: str | None, kind: str | None, since: datetime | None, approver: str | None
+) -> dict[str, Any]:
+    return _given(
+        businessKey=business_key,
+        waitingFor=kind,
+        waitingSince=since and since.astimezone().isoformat(),
+        approver=approver,
+    )
 
 
 def _data(kind: type[T]) -> Callable[[Any, str | None], T]:
@@ -199,21 +211,51 @@ class Operations:
         waiting_for: str | None = None,
         waiting_since: datetime | None = None,
         approver: str | None = None,
+        revision: int | None = None,
         limit: int = 20,
         cursor: str | None = None,
     ) -> Call[Page[Run]]:
         path = _path("automation", flow, "runs") if flow else "/automation/_runs"
-        since = waiting_since and waiting_since.astimezone().isoformat()
-        query = _given(
-            status=status,
-            businessKey=business_key,
-            waitingFor=waiting_for,
-            waitingSince=since,
-            approver=approver,
-            limit=limit,
-            cursor=cursor,
+        query = _waits(business_key, waiting_for, waiting_since, approver) | _given(
+            status=status, revision=revision, limit=limit, cursor=cursor
         )
         return Call("GET", path, _page(Run, "runs"), query=query)
+
+    @operation
+    @staticmethod
+    def pauses(
+        flow: str | None = None,
+        *,
+        business_key: str | None = None,
+        waiting_for: str | None = None,
+        waiting_since: datetime | None = None,
+        approver: str | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Call[Page[Waiting]]:
+        query = _waits(business_key, waiting_for, waiting_since, approver) | _given(
+            flow=flow, limit=limit, cursor=cursor
+        )
+        return Call("GET", "/operations/pauses", _page(Waiting, "pauses"), query=query)
+
+    @operation
+    @staticmethod
+    def migrate(
+        run_ids: Sequence[str],
+        reason: str,
+        *,
+        revision: int | None = None,
+        mapping: Mapping[str, str] | None = None,
+        dry_run: bool = False,
+    ) -> Call[list[Repair]]:
+        body = _given(
+            runIds=list(run_ids),
+            reason=reason,
+            revision=revision,
+            mapping=dict(mapping or {}),
+            dryRun=dry_run,
+        )
+        return Call("POST", "/operations/migrate", _listed(Repair, "runs"), body)
 
     @operation
     @staticmethod

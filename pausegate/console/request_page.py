@@ -11,7 +11,8 @@ from jinja2 import Environment, PackageLoader
 from pausegate.approvals import reading, rework
 from pausegate.approvals.acting import act
 from pausegate.approvals.decisions import Ballot, vote
-from pausegate.directory.tokens import Caller, authenticate
+from pausegate.directory.callers import Caller
+from pausegate.directory.tokens import authenticate
 from pausegate.errors import PausegateError, PayloadChanged, ValidationFailed
 from pausegate.interpreter import values
 from pausegate.interpreter.expressions import as_text

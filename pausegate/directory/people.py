@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, Text, func, select, true, type_coerce
+from sqlalchemy import ColumnElement, func, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.store.tables import memberships, users
@@ -56,11 +56,9 @@ def _named(kind: str, names: list[str]) -> ColumnElement[bool] | None:
             return users.c.id.in_(names) | func.lower(users.c.email).in_([email.lower() for email in emails])
         case "" | "user":
             return users.c.id.in_(names)
-        case "position" | "team" | "department":
-            held = (memberships.c.kind == kind) & memberships.c.name.in_(names)
-            return users.c.id.in_(select(memberships.c.user_id).where(held))
         case "role" if "member" in names:
             return true()
-        case "role" if "admin" in names:
-            return type_coerce(users.c.roles, Text).contains('"admin"')
+        case "position" | "team" | "department" | "role":
+            held = (memberships.c.kind == kind) & memberships.c.name.in_(names)
+            return users.c.id.in_(select(memberships.c.user_id).where(held))
     return None

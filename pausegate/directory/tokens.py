@@ -2,132 +2,133 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, delete, select
+from sqlalchemy import Row, bindparam, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
-from pausegate.errors import NotFound, PermissionDenied, ValidationFailed
-from pausegate.interpreter.values import JsonObject
+from pausegate.directory.callers import EVERYDAY, INSTALLATION_WIDE, MOVING_RUNS, Action, Caller
+from pausegate.errors import NotFound, ValidationFailed
+from pausegate.interpreter.values import JsonObject, timestamp
 from pausegate.store.tables import tokens, users
 
 KEY_PREFIX = "key:"
+TOKEN_PREFIX = "pgt_"
+
+_IS_IN_FORCE = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > bindparam("now"))
+_HOLDER = (
+    select(tokens.c.owner, tokens.c.grants, users.c.name, users.c.email, users.c.roles, users.c.active)
+    .outerjoin(users, users.c.id == tokens.c.owner)
+    .where(tokens.c.sha256 == bindparam("hash"), _IS_IN_FORCE)
+)
 
 
 @dataclass(frozen=True)
-class Caller:
-    """A user, or a service key, which has `granted_flows` and nothing else."""
+class Scope:
+    """What a key is granted."""
 
-    id: str
-    name: str
-    email: str | None = None
-    is_admin: bool = False
-    granted_flows: frozenset[str] | None = None
+    flows: Collection[str] = ()
+    actions: Collection[Action] = ()
+    signals: Collection[str] = ()
     may_submit_for_users: bool = False
-    # A key that has these may send them to its flows, and do nothing else.
-    only_signals: frozenset[str] = frozenset()
 
-    def is_granted(self, flow_name: str) -> bool:
-        return self.is_admin or flow_name in (self.granted_flows or ())
+    def as_grants(self) -> JsonObject:
+        actions = set(self.actions or ([Action.SIGNAL] if self.signals else EVERYDAY))
+        if not self.flows and actions & MOVING_RUNS:
+            raise ValidationFailed("Name with --flow the flows that it may start, resume or signal")
+        if self.flows and (wide := sorted(actions & INSTALLATION_WIDE)):
+            raise ValidationFailed(
+                f"'{wide[0]}' covers every flow, so it needs a key of its own, without --flow"
+            )
+        if self.signals and (Action.SIGNAL not in actions or Action.RESUME in actions):
+            raise ValidationFailed(
+                "--signal goes with the action 'signal', and not with 'resume', which ends any wait"
+            )
+        if self.may_submit_for_users and actions.isdisjoint([Action.START, Action.RECORDS]):
+            raise ValidationFailed("This key starts no runs, so it cannot submit for users")
+        return {
+            "actions": sorted(actions),
+            "flows": sorted(set(self.flows)),
+            "signals": sorted(set(self.signals)),
+            "maySubmitForUsers": self.may_submit_for_users,
+        }
 
-    def may_use(self, flow_name: str) -> bool:
-        """Any user may read and start a flow; a key only those granted to it."""
-        return self.granted_flows is None or flow_name in self.granted_flows
 
-    def require_use(self, flow_name: str) -> None:
-        if not self.may_use(flow_name):
-            raise PermissionDenied(f"This key is not granted the flow '{flow_name}'")
-
-    def require_admin(self, action: str) -> None:
-        if not self.is_admin:
-            raise PermissionDenied(f"Only an admin may {action}")
-
-    def as_user(self) -> JsonObject:
-        return {"id": self.id, "name": self.name, "email": self.email}
-
-
-async def authenticate(connection: AsyncConnection, token: str) -> Caller | None:
-    query = select(tokens, users).outerjoin(users, users.c.id == tokens.c.owner)
-    row = (await connection.execute(query.where(tokens.c.sha256 == _hash(token), _is_in_force()))).first()
-    if row and row.flows is not None:
+async def authenticate(sql: AsyncConnection, token: str) -> Caller | None:
+    row = (await sql.execute(_HOLDER, {"hash": hash_of(token), "now": datetime.now(UTC)})).first()
+    if row and row.grants is not None:
         return _service(row)
-    if row and row.active:
-        return Caller(row.id, row.name, row.email, "admin" in row.roles)
-    return None
+    return Caller.user(row.owner, row.name, row.email, row.roles) if row and row.active else None
 
 
-async def find_key(connection: AsyncConnection, name: str) -> Caller | None:
+async def find_key(sql: AsyncConnection, name: str) -> Caller | None:
     """The service of that name, with the grants of its newest key."""
-    query = (
-        select(tokens)
-        .filter_by(owner=KEY_PREFIX + name, signals=None)
-        .where(_is_in_force())
-        .order_by(tokens.c.created_at.desc())
-        .limit(1)
-    )
-    row = (await connection.execute(query)).first()
+    newest = select(tokens).filter_by(owner=KEY_PREFIX + name).order_by(tokens.c.created_at.desc()).limit(1)
+    row = (await sql.execute(newest.where(_IS_IN_FORCE), {"now": datetime.now(UTC)})).first()
     return None if row is None else _service(row)
 
 
-def _is_in_force() -> ColumnElement[bool]:
-    return tokens.c.expires_at.is_(None) | (tokens.c.expires_at > datetime.now(UTC))
+async def list_keys(sql: AsyncConnection) -> list[JsonObject]:
+    query = select(tokens).where(tokens.c.grants.is_not(None)).order_by(tokens.c.owner, tokens.c.created_at)
+    return [
+        {
+            "name": row.owner.removeprefix(KEY_PREFIX),
+            **row.grants,
+            "createdAt": timestamp(row.created_at),
+            "expiresAt": row.expires_at and timestamp(row.expires_at),
+        }
+        for row in await sql.execute(query)
+    ]
 
 
-def _service(row: Row[Any]) -> Caller:
+def _service(row: Row[*tuple[Any, ...]]) -> Caller:
     return Caller(
         row.owner,
         row.owner,
-        granted_flows=frozenset(row.flows),
-        may_submit_for_users=row.may_submit_for_users,
-        only_signals=frozenset(row.signals or ()),
+        actions=frozenset(action for action in Action if action in row.grants["actions"]),
+        granted_flows=frozenset(row.grants["flows"]),
+        granted_signals=frozenset(row.grants["signals"]),
+        may_submit_for_users=row.grants["maySubmitForUsers"],
     )
 
 
-async def create_token(connection: AsyncConnection, user_id: str, days: int | None = None, *, by: str) -> str:
-    if not await connection.scalar(select(users.c.active).where(users.c.id == user_id)):
+async def require_active(sql: AsyncConnection, user_id: str) -> None:
+    if not await sql.scalar(select(users.c.active).where(users.c.id == user_id)):
         raise NotFound(f"There is no user '{user_id}' in the directory")
-    return await _issue(connection, {"owner": user_id, "may_submit_for_users": False}, days, by)
+
+
+async def create_token(sql: AsyncConnection, user_id: str, days: int | None = None, *, by: str) -> str:
+    await require_active(sql, user_id)
+    return await _issue(sql, user_id, None, days, by)
 
 
 async def create_key(
-    connection: AsyncConnection,
-    name: str,
-    flow_names: Sequence[str],
-    may_submit_for_users: bool = False,
-    signals: Sequence[str] | None = None,
-    days: int | None = None,
-    *,
-    by: str,
+    sql: AsyncConnection, name: str, scope: Scope, days: int | None = None, *, by: str
 ) -> str:
-    if signals and may_submit_for_users:
-        raise ValidationFailed("A key that only sends signals starts no runs, so it cannot submit for users")
-    grants: JsonObject = {
-        "owner": KEY_PREFIX + name,
-        "flows": sorted(set(flow_names)),
-        "may_submit_for_users": may_submit_for_users,
-    }
-    return await _issue(connection, grants | ({"signals": sorted(set(signals))} if signals else {}), days, by)
+    return await _issue(sql, KEY_PREFIX + name, scope.as_grants(), days, by)
 
 
-async def revoke_tokens(connection: AsyncConnection, owner: str, *, by: str) -> int:
-    revoked = await connection.execute(delete(tokens).where(tokens.c.owner == owner))
+async def revoke_tokens(sql: AsyncConnection, owner: str, *, by: str) -> int:
+    revoked = await sql.execute(delete(tokens).where(tokens.c.owner == owner))
     if not revoked.rowcount:
         raise NotFound(f"'{owner}' has no token")
-    await note_change(connection, "keys", "revoke_tokens", by, owner=owner)
+    await note_change(sql, "keys", "revoke_tokens", by, owner=owner)
     return revoked.rowcount
 
 
-async def _issue(connection: AsyncConnection, grants: JsonObject, days: int | None, by: str) -> str:
-    token, moment = f"pgt_{secrets.token_urlsafe(32)}", datetime.now(UTC)
+async def _issue(
+    sql: AsyncConnection, owner: str, grants: JsonObject | None, days: int | None, by: str
+) -> str:
+    token, moment = TOKEN_PREFIX + secrets.token_urlsafe(32), datetime.now(UTC)
     life = {"created_at": moment, "expires_at": moment + timedelta(days) if days else None}
-    await connection.execute(tokens.insert(), grants | life | {"sha256": _hash(token)})
-    await note_change(connection, "keys", "create_token", by, grants=grants, days=days)
+    await sql.execute(tokens.insert(), {"sha256": hash_of(token), "owner": owner, "grants": grants, **life})
+    await note_change(sql, "keys", "create_token", by, owner=owner, grants=grants, days=days)
     return token
 
 
-def _hash(token: str) -> str:
+def hash_of(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

@@ -121,6 +121,8 @@ async def _prepare_callee(entry: Entry, call: TemporalCall, notes: Notes) -> Ste
     require_allowed(entry.tx.context.settings, call)
     if obstacle := await _obstacle(entry, notes):
         return obstacle[0]
+    if await _may_be_forgotten(entry, None):
+        return Later(timedelta(milliseconds=1))
     await _claim(entry, None)
     # In doubt from now on, since it runs whether or not this worker lives.
     await entry.change(status=DispatchStatus.READY, in_doubt=True, plan={"wasInDoubt": row.in_doubt})
@@ -157,6 +159,8 @@ async def _prepare_request(entry: Entry, request: HttpRequest, notes: Notes) -> 
         access = found
     if must_look:
         return Look(row.attempts, now(), plan, access, stored)
+    if await _may_be_forgotten(entry, plan):
+        return Later(timedelta(milliseconds=1))
     if connection and (over := await spend(tx.sql, connection, row, plan.request, is_blind)):
         return await entry.wait(over.until, over.problem)
     return Send(
@@ -166,6 +170,31 @@ async def _prepare_request(entry: Entry, request: HttpRequest, notes: Notes) -> 
         access,
         stored,
     )
+
+
+async def _may_be_forgotten(entry: Entry, plan: Plan | None) -> bool:
+    """Count it, once, as attempted in the time that a restored database has lost."""
+    row, since = entry.row, (await entry.tx.runs.get(entry.run.root_id)).forgot_from
+    if (
+        not (since and row.is_write)
+        or row.in_doubt
+        or any(line.get("isForgotten") for line in row.attempt_log)
+    ):
+        return False
+    problem, first = (
+        "it may have been sent in the time that the database has lost",
+        row.first_attempted_at or since,
+    )
+    await _claim(entry, plan)
+    entry.logged("attempt", number=row.attempts, verdict="unknown", problem=problem, isForgotten=True)
+    await entry.change(
+        status=DispatchStatus.READY,
+        in_doubt=True,
+        problem=problem,
+        first_attempted_at=min(first, since),
+        lookups=int(plan is None),
+    )
+    return True
 
 
 def may_repeat(row: DispatchRow, plan: Plan) -> bool:

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from sqlalchemy import update
 
-from pausegate.connections.definition import Auth, Secret
+from pausegate.connections.definition import SECRET_KEYS, Auth, Secret
 from pausegate.connections.store import Stored, find_connection
 from pausegate.connections.vault import seal, unseal
 from pausegate.dispatch.sender import Access, Sender, storable
@@ -149,6 +149,8 @@ def _secrets(settings: Settings, stored: Stored, auth: Auth) -> dict[str, str]:
             if not os.environ.get(secret.env):
                 raise CredentialsProblem(f"{secret.env} is not set on the worker")
             secrets[field.alias or name] = os.environ[secret.env]
+        elif field.alias in SECRET_KEYS and secret is not None and field.alias not in secrets:
+            raise CredentialsProblem(f"its {field.alias} has not been given since it was imported")
     return {
         key: value.strip("\r\n") if key == "password" else value.strip() for key, value in secrets.items()
     }

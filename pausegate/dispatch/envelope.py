@@ -25,6 +25,7 @@ from pausegate.dispatch.steps import Attend, Look, Renew, Reread, Send, Work
 from pausegate.errors import SourceUnavailable, StoreUnavailable
 from pausegate.interpreter.messages import Event, RecordRead, ScriptCall
 from pausegate.runs.context import Context, now
+from pausegate.runs.tracing import span_of
 
 T = TypeVar("T")
 
@@ -37,6 +38,8 @@ class Envelope:
     run_id: str
     dispatch_id: str
     notes: Notes = field(default_factory=Notes)
+    # As it was last read.
+    entry: Entry | None = None
 
     async def deliver(self) -> Event | Later | None:
         """The event that settles it, or when to come back. None if it is parked, held or settled already."""
@@ -45,7 +48,14 @@ class Envelope:
             self.notes.has_reread = isinstance(step, Reread) or (
                 isinstance(step, Renew) and self.notes.has_reread
             )
-            outcome = await self._do(step) if isinstance(step, Work) else step
+            if not isinstance(step, Work):
+                return step
+            assert self.entry is not None
+            with span_of(
+                self.entry.run, "dispatch", node=self.entry.row.node_id, step=type(step).__name__.lower()
+            ) as span:
+                outcome = await self._do(step)
+                span.set_attribute("pausegate.status", self.entry.row.status)
             if not isinstance(outcome, GoOn):
                 return outcome
 
@@ -119,4 +129,7 @@ class Envelope:
         async with self.context.transaction() as tx:
             run = await tx.runs.find(self.run_id)
             row = await find_dispatch(tx, self.run_id, self.dispatch_id) if run else None
-            return await action(Entry(tx, run, row)) if run and row and row.status in statuses else None
+            if not (run and row and row.status in statuses):
+                return None
+            self.entry = Entry(tx, run, row)
+            return await action(self.entry)

@@ -62,6 +62,8 @@ class DispatchRow:
     problem: str | None
     outcome_id: str | None
     downstream_id: str | None
+    # Stands in for the request once that has been pruned.
+    request_hash: str | None
     created_at: datetime
     first_attempted_at: datetime | None
     attempted_at: datetime | None
@@ -140,6 +142,8 @@ async def change(tx: Transaction, row: DispatchRow, **values: Any) -> None:
     ):
         values.setdefault("release_at", None)
         await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == row.pause_id)
+    if values.get("status", row.status) not in (row.status, *UNDER_WAY):
+        tx.news.append((row.run_id, f"The call at {row.node_id!r} is {values['status']}"))
     vars(row).update(values)
     await tx.sql.execute(update(tables.dispatches).filter_by(id=row.id), values)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, select, tuple_
+from sqlalchemy import ColumnElement, Row, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.dispatch.ledger import DispatchStatus, columns
@@ -111,14 +111,12 @@ async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bo
     query = select(dispatches).join(runs).where(of_runs).order_by(columns.created_at)
     evidence = []
     for row in await sql.execute(query):
-        request = (row.plan or {}).get("request", row.request)
-        hashed = {name: request[name] for name in _HASHED if name in request}
         evidence.append(
             {
                 "runId": row.run_id,
                 "nodeId": row.node_id,
                 "key": row.key,
-                "requestHash": content_hash(hashed),
+                "requestHash": request_hash(row),
                 "outcome": row.status,
                 "inDoubt": row.in_doubt,
                 "possibleDuplicate": row.possible_duplicate,
@@ -128,3 +126,8 @@ async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bo
             }
         )
     return evidence
+
+
+def request_hash(row: Row[Any]) -> str:
+    request = (row.plan or {}).get("request", row.request)
+    return row.request_hash or content_hash({name: request[name] for name in _HASHED if name in request})

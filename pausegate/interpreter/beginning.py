@@ -30,6 +30,7 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     rebound: JsonObject = {}
     # The edits with which its children had other records approved, by object and id.
     corrections: JsonObject = {}
+    aliases: dict[str, str] = {}
 
 
 def begin(run: Draft, trigger: Trigger) -> None:
@@ -48,6 +49,7 @@ def begin(run: Draft, trigger: Trigger) -> None:
             about.revision,
             trigger.corrections,
             trigger.rebound,
+            trigger.aliases,
         )
     )
     for variable in flow.variables:

@@ -44,7 +44,7 @@ class Changes(Struct, omit_defaults=True):
 
 
 class Origin(Struct, frozen=True, omit_defaults=True):
-    """What a run was started with. It never changes."""
+    """What a run was started with. Only a migration changes it."""
 
     run_id: str
     user: JsonObject | None = None
@@ -56,6 +56,8 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     revision: int = 0
     corrections: JsonObject = {}
     rebound: JsonObject = {}
+    # After a migration: the ids from which nodes derive their keys, where those are not their own.
+    aliases: dict[str, str] = {}
 
 
 class Position(Struct, kw_only=True, omit_defaults=True):

@@ -1,7 +1,10 @@
 """JSON values whose numbers stay exact: whole ones are `int`, all others `Decimal`, never `float`."""
 
 import hashlib
+import json
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache, partial
@@ -18,6 +21,8 @@ MAX_DEPTH = 64
 MAX_DIGITS = 400
 _TOO_MANY_DIGITS = 10**MAX_DIGITS
 LARGEST_EXACT_INTEGER = 2**53 - 1
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 T = TypeVar("T")
 
@@ -49,6 +54,11 @@ class BadValueError(ValueError):
         self.problem = problem
 
 
+class TooDeepError(BadValueError):
+    def __init__(self, path: Path, limit: int) -> None:
+        super().__init__(path, f"nested more than {limit} levels deep")
+
+
 def dotted(path: Path) -> str:
     return ".".join(map(str, path))
 
@@ -58,11 +68,19 @@ def parse(data: bytes | str, *, allow_nul: bool = False) -> Json:
     try:
         value = decode(data)
     except RecursionError:
-        raise BadValueError((), f"nested more than {MAX_DEPTH} levels deep") from None
+        raise TooDeepError((), MAX_DEPTH) from None
     except (msgspec.DecodeError, UnicodeError, ArithmeticError) as error:
+        check(_leniently(data), allow_nul=allow_nul)
         raise BadValueError((), f"not valid JSON: {error}") from None
     check(value, allow_nul=allow_nul)
     return value
+
+
+def _leniently(data: bytes | str) -> Json:
+    """The standard library reads NaN and half a surrogate pair, so `check` can say where they are."""
+    with suppress(ValueError, RecursionError, ArithmeticError):
+        return json.loads(data, parse_float=Decimal, parse_int=Decimal, parse_constant=Decimal)
+    return None
 
 
 def check(value: Json, path: Path = (), *, allow_nul: bool = False, max_depth: int = MAX_DEPTH) -> None:
@@ -70,9 +88,11 @@ def check(value: Json, path: Path = (), *, allow_nul: bool = False, max_depth: i
     if isinstance(value, str):
         if "\0" in value and not allow_nul:
             raise BadValueError(path, "text may not contain a NUL character")
+        if not value.isascii() and _SURROGATE.search(value):
+            raise BadValueError(path, "text may not contain half a surrogate pair")
     elif isinstance(value, dict | list):
         if len(path) >= max_depth:
-            raise BadValueError(path, f"nested more than {max_depth} levels deep")
+            raise TooDeepError(path, max_depth)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             check(key, path)
             check(item, (*path, key), allow_nul=allow_nul, max_depth=max_depth)

@@ -28,7 +28,13 @@ class Visit:
 
     def digest(self, *parts: Json) -> str:
         """32 hex digits that depend only on the run, the node, its visit and `parts`."""
-        place = [self.run.origin.run_id, self.run.region(self.at.region).path, self.at.node, self.at.visit]
+        origin, at = self.run.origin, self.at
+        place = [
+            origin.run_id,
+            self.run.region(at.region).path,
+            origin.aliases.get(at.node, at.node),
+            at.visit,
+        ]
         return hashlib.sha256(encode([*place, *parts])).hexdigest()[:32]
 
     def render(self, template: Json) -> Json:

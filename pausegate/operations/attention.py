@@ -3,19 +3,19 @@
 from datetime import timedelta
 from typing import Any, Literal, get_args
 
-from sqlalchemy import Select, exists, func, literal, select
+from sqlalchemy import ColumnElement, Select, and_, exists, func, literal, select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.requests import Status
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.runs.context import Context, now
 from pausegate.runs.findings import is_current
-from pausegate.runs.inbox import RowStatus
+from pausegate.runs.inbox import IS_UNAPPLIED
 from pausegate.runs.pauses import PauseStatus
 from pausegate.runs.run import RunStatus
 from pausegate.store.tables import (
     approval_requests,
-    audit,
     dismissals,
     dispatches,
     findings,
@@ -58,16 +58,35 @@ class Attention(View):
 
 async def needs_attention(context: Context, caller: Caller, only: Kind | None, limit: int) -> Attention:
     """Counts every kind, and lists the oldest `limit` of each."""
-    caller.require_admin("see what needs attention")
-    attention = Attention(counts={}, items=[])
+    caller.require_use(None, Action.READ_RUNS)
     async with context.database.snapshot() as sql:
+        attention = Attention(counts=await count_attention(sql), items=[])
         for kind in get_args(Kind):
-            query = _query_for(kind).add_columns(runs.c.id.label("run_id"), runs.c.flow_name)
-            attention.counts[kind] = await sql.scalar(select(func.count()).select_from(query.subquery())) or 0
             if attention.counts[kind] and only in (None, kind):
+                query = _query_for(kind).add_columns(runs.c.id.label("run_id"), runs.c.flow_name)
                 rows = (await sql.execute(query.order_by("since").limit(limit))).mappings()
                 attention.items += [_item(kind, dict(row)) for row in rows]
     return attention
+
+
+async def count_attention(sql: AsyncConnection) -> dict[str, int]:
+    counts = (
+        select(func.count()).select_from(_query_for(kind).subquery()).scalar_subquery()
+        for kind in get_args(Kind)
+    )
+    return dict(zip(get_args(Kind), (await sql.execute(select(*counts))).one(), strict=True))
+
+
+def failed_after_decision() -> ColumnElement[bool]:
+    requests = approval_requests.c
+    return and_(
+        runs.c.status == RunStatus.FAILED,
+        runs.c.parent_id.is_(None),
+        exists().where(
+            requests.root_id == runs.c.id, requests.status.in_([Status.APPROVED, Status.REJECTED])
+        ),
+        ~exists().where(dismissals.c.run_id == runs.c.id, dismissals.c.failed_at == runs.c.completed_at),
+    )
 
 
 def _item(kind: Kind, row: dict[str, Any]) -> Item:
@@ -83,16 +102,7 @@ def _query_for(kind: Kind) -> Select[*tuple[Any, ...]]:
     ).where(requests.run_id == runs.c.id, requests.status == Status.PENDING)
     match kind:
         case "failed_after_decision":
-            return select(runs.c.completed_at.label("since"), runs.c.ending).where(
-                runs.c.status == RunStatus.FAILED,
-                runs.c.parent_id.is_(None),
-                exists().where(
-                    requests.root_id == runs.c.id, requests.status.in_([Status.APPROVED, Status.REJECTED])
-                ),
-                ~exists().where(
-                    dismissals.c.run_id == runs.c.id, dismissals.c.failed_at == runs.c.completed_at
-                ),
-            )
+            return select(runs.c.completed_at.label("since"), runs.c.ending).where(failed_after_decision())
         case "unknown_outcome":
             write = dispatches.c
             return select(
@@ -103,9 +113,8 @@ def _query_for(kind: Kind) -> Select[*tuple[Any, ...]]:
                 requests.needs_admin
             )
         case "overdue":
-            escalated = exists().where(audit.c.request_id == requests.id, audit.c.action == "escalate")
             return pending.add_columns(_says("It has been escalated, and is still not decided")).where(
-                escalated
+                requests.is_overdue
             )
         case "not_applied":
             return (
@@ -116,9 +125,9 @@ def _query_for(kind: Kind) -> Select[*tuple[Any, ...]]:
                 .where(
                     inbox.c.run_id == runs.c.id,
                     runs.c.completed_at.is_(None),
-                    inbox.c.deliver_at.is_not(None),
+                    IS_UNAPPLIED,
+                    inbox.c.created_at < late,
                 )
-                .where(inbox.c.status == RowStatus.PENDING, inbox.c.created_at < late)
                 .group_by(runs.c.id)
             )
         case "timer_late":

@@ -10,8 +10,8 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from pausegate.errors import StoreUnavailable
 from pausegate.runs.context import Context, now
-from pausegate.runs.findings import Finding, is_current
-from pausegate.runs.inbox import HEAD_START, RowStatus
+from pausegate.runs.findings import AHEAD_OF_DATABASE, Finding, is_current
+from pausegate.runs.inbox import HEAD_START, IS_UNAPPLIED
 from pausegate.store.database import upsert
 from pausegate.store.tables import findings, inbox, runs
 
@@ -33,23 +33,19 @@ async def reconcile(context: Context) -> None:
 async def _check_some(context: Context, after: str) -> str:
     """Those that have not taken what they were sent, and the next in turn. Returns where to go on."""
     live = (
-        select(runs.c.id, runs.c.head, exists().where(is_current()).label("is_reported"))
+        select(runs.c.id, runs.c.head, select(findings.c.kind).where(is_current()).scalar_subquery())
         .where(runs.c.completed_at.is_(None))
         .limit(BATCH)
     )
-    unanswered = select(inbox.c.run_id).where(
-        inbox.c.deliver_at.is_not(None),
-        inbox.c.status == RowStatus.PENDING,
-        inbox.c.created_at < now() - HEAD_START,
-    )
+    unanswered = select(inbox.c.run_id).where(IS_UNAPPLIED, inbox.c.created_at < now() - HEAD_START)
     async with context.database.read() as sql:
         urgent = (
             await sql.execute(live.where(runs.c.id.in_(unanswered), ~exists().where(is_current())))
         ).all()
         in_turn = (await sql.execute(live.where(runs.c.id > after).order_by(runs.c.id))).all()
-    for run_id, head, is_reported in dict.fromkeys([*urgent, *in_turn]):
+    for run_id, head, reported in dict.fromkeys([*urgent, *in_turn]):
         found = await _examine(context, run_id, has_begun=head is not None)
-        if bool(found) == bool(is_reported):
+        if (found and found[0]) == reported:
             continue
         async with context.database.transaction() as sql:
             if found:
@@ -73,6 +69,8 @@ async def _examine(context: Context, run_id: str, *, has_begun: bool) -> tuple[F
         if error.status is not RPCStatusCode.NOT_FOUND:
             raise
         return (Finding.LOST, "Temporal has no such workflow") if has_begun else None
+    if seen.status is WorkflowExecutionStatus.COMPLETED:
+        return Finding.LOST, AHEAD_OF_DATABASE
     if seen.status and seen.status not in _GOING:
         return Finding.LOST, f"Its workflow is {seen.status.name.lower().replace('_', ' ')} in Temporal"
     if seen.raw_description.pending_workflow_task.attempt > FAILED_TASKS:

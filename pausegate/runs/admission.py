@@ -2,17 +2,25 @@
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.directory.tokens import Caller
-from pausegate.errors import AmbiguousPause, InvalidScreenInput, InvalidSignal, PermissionDenied, RunNotFound
+from pausegate.directory.callers import Action, Caller
+from pausegate.errors import (
+    AmbiguousPause,
+    InvalidScreenInput,
+    InvalidSignal,
+    PayloadTooLarge,
+    PermissionDenied,
+    RunNotFound,
+)
 from pausegate.interpreter.draft import Draft
 from pausegate.interpreter.resume import Resume, forbidden_writes
-from pausegate.interpreter.state import At
+from pausegate.interpreter.state import At, Changes
+from pausegate.interpreter.values import encode
 from pausegate.interpreter.visit import Visit
-from pausegate.runs.context import now
+from pausegate.runs.context import Transaction, now
 from pausegate.runs.pauses import Pause
 from pausegate.runs.rest import waiting
 from pausegate.runs.run import Run, RunStatus, flow_of
-from pausegate.runs.stored_state import load_state
+from pausegate.runs.stored_state import load_state, outgrows
 
 
 def has_right(caller: Caller, run: Run) -> bool:
@@ -20,7 +28,8 @@ def has_right(caller: Caller, run: Run) -> bool:
     return is_starter or caller.is_granted(run.flow_name)
 
 
-def require_right(caller: Caller, run: Run) -> None:
+def require_right(caller: Caller, run: Run, action: Action = Action.RESUME) -> None:
+    caller.require(action)
     if not has_right(caller, run):
         raise PermissionDenied("Only the run's starter, an admin, or a key granted this flow may do this")
 
@@ -41,8 +50,14 @@ async def only_one(sql: AsyncConnection, candidates: list[Pause]) -> Pause:
     return candidates[0]
 
 
-async def check_body(sql: AsyncConnection, run: Run, node_id: str, resume: Resume) -> None:
+async def check_body(tx: Transaction, run: Run, node_id: str, resume: Resume) -> None:
     """Raise unless the node would take this resume, given the run's variables as they are now."""
+    sql, mib = tx.sql, tx.context.settings.state_mib
+    changes = Changes(
+        {"variables": resume.inputs | {f"{node_id}.{key}": value for key, value in resume.output.items()}}
+    )
+    if await outgrows(sql, run, changes, len(encode(changes)), mib * 2**20):
+        raise PayloadTooLarge(f"With this, the run would hold more than {mib} MiB")
     draft = Draft(await flow_of(sql, run), await load_state(sql, run.id, ("run", "variables")), now())
     visit = Visit(draft, At(id=0, region=0, node=node_id, visit=0))
     answers = list(visit.node.answer_faults(visit, resume.inputs))

@@ -1,12 +1,12 @@
 """Cancelling a run."""
 
 from pausegate.audit.log import append
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.ledger import UNSETTLED, columns
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.interpreter.messages import Ending
 from pausegate.runs.context import Context, Transaction
-from pausegate.runs.findings import has_finding
+from pausegate.runs.findings import problem_found
 from pausegate.runs.lifecycle import end_run, settle
 from pausegate.runs.run import Run, RunStatus, family_below, of_flow
 
@@ -18,13 +18,13 @@ async def cancel(
 
     A run is cancelled while it is paused, stuck or waits for a call, and not while it moves.
     """
-    caller.require_admin("cancel a run")
+    caller.require(Action.REPAIR)
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), flow_name, run_id)
         is_open = columns.status.in_(UNSETTLED)
         is_cancellable = (
             run.status == RunStatus.PAUSED
-            or await has_finding(tx.sql, run.id)
+            or bool(await problem_found(tx.sql, run.id))
             or (not run.is_over and bool(await dispatches_of(tx.sql, family_below(run), is_open)))
         )
         if is_cancellable:

@@ -14,19 +14,21 @@ from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.dispatch.ledger import DispatchRow
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
-from pausegate.interpreter.messages import ALARMS, Event, EventKind, PauseKind, RecordCall
+from pausegate.interpreter.messages import ALARMS, Ending, Event, EventKind, PauseKind, RecordCall
 from pausegate.interpreter.state import Changes
 from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
 from pausegate.runs.cancel import cancel_run
 from pausegate.runs.context import Context, Transaction, now
 from pausegate.runs.effects import carry_out
+from pausegate.runs.forgetting import note_forgetting
 from pausegate.runs.lifecycle import Outstanding, end_run, settle
 from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.run import Run
 from pausegate.runs.showing import attributes_of, details_of
 from pausegate.runs.signals import take_raw_signal
-from pausegate.runs.stored_state import load_state, mark_pause_ended, save_changes, save_steps
+from pausegate.runs.stored_state import load_state, mark_pause_ended, outgrows, save_changes, save_steps
+from pausegate.runs.tracing import span_of
 from pausegate.runs.turns import (
     DISPATCH,
     NOTHING,
@@ -59,44 +61,56 @@ async def checkpoint(context: Context, run_id: str, request: TurnRequest) -> byt
         if run is None:
             return encode(Turn("finish", request.heard))
 
-        flow, changes = NOTHING, None
-        if (
-            request.head == run.head
-            and request.proposal
-            and not run.ending
-            and await inbox.consume(tx, run.id, request.events, request.delivered)
-        ):
-            proposal = decode_as(request.proposal, Proposal)
+        with span_of(run, "checkpoint"):
+            return await _take_turn(tx, run, request)
+
+
+async def _take_turn(tx: Transaction, run: Run, request: TurnRequest) -> bytes:
+    if request.number > run.turns:
+        await note_forgetting(tx, run, None)
+    run.turns = max(run.turns, request.number) + 1
+    flow, changes = NOTHING, None
+    if (
+        request.head == run.head
+        and request.proposal
+        and not run.ending
+        and await inbox.consume(tx, run.id, request.events, request.delivered)
+    ):
+        proposal, mib = decode_as(request.proposal, Proposal), tx.context.settings.state_mib
+        if await outgrows(tx.sql, run, proposal.changes, len(request.proposal), mib * 2**20):
+            await end_run(tx, run, Ending("failed", error=f"The run would hold more than {mib} MiB"))
+        else:
             await _accept(tx, run, proposal, request.events)
             changes = proposal.changes
-        for claim in request.claims:
-            await _take_claim(tx, run, claim)
+    for claim in request.claims:
+        await _take_claim(tx, run, claim)
 
-        if request.head != run.head:  # it was so from the start, or a claim has had the run run anew
-            flow = Raw(await definition_of(tx.sql, run.flow_name, run.flow_revision))
-            changes = Changes(await load_state(tx.sql, run.id))
+    if request.head != run.head:  # it was so from the start, or a claim has had the run run anew
+        flow = Raw(await definition_of(tx.sql, run.flow_name, run.flow_revision))
+        changes = Changes(await load_state(tx.sql, run.id))
 
-        outstanding = await settle(tx, run)
-        then = _then(run, request, outstanding)
-        wanted = [] if then == "roll_over" else _commands(outstanding)
-        wanted_ids, started = {command.id for command in wanted}, {*request.timers, *request.activities}
-        record = encode(
-            Turn(
-                then,
-                request.heard,
-                flow,
-                changes,
-                events=[Raw(event) for event in outstanding.events],
-                commands=[command for command in wanted if command.id not in started],
-                stop_timers=[timer for timer in request.timers if timer not in wanted_ids],
-                details=details_of(run, outstanding) if then == "wait" else "",
-                attributes=attributes_of(run, outstanding)
-                if context.settings.search_attributes and then in ("wait", "finish")
-                else {},
-            )
+    outstanding = await settle(tx, run)
+    then = _then(run, request, outstanding)
+    wanted = [] if then == "roll_over" else _commands(outstanding)
+    wanted_ids, started = {command.id for command in wanted}, {*request.timers, *request.activities}
+    record = encode(
+        Turn(
+            then,
+            request.heard,
+            flow,
+            changes,
+            events=[Raw(event) for event in outstanding.events],
+            commands=[command for command in wanted if command.id not in started],
+            stop_timers=[timer for timer in request.timers if timer not in wanted_ids],
+            number=run.turns,
+            details=details_of(run, outstanding) if then == "wait" else "",
+            attributes=attributes_of(run, outstanding)
+            if tx.context.settings.search_attributes and then in ("wait", "finish")
+            else {},
         )
-        run.head = next_head(request.head, record)
-        return record
+    )
+    run.head = next_head(request.head, record)
+    return record
 
 
 async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:

@@ -1,10 +1,13 @@
 """What the services work with, and the transaction that they pass to each other."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 from temporalio.client import Client
@@ -24,6 +27,11 @@ from pausegate.store import schema
 from pausegate.store.database import Database
 from pausegate.store.notices import Notices
 
+if TYPE_CHECKING:
+    from pausegate.directory.oidc import Issuer
+
+logger = logging.getLogger(__name__)
+
 # A relay sends the rest, at a pace that Temporal can take.
 SENT_AT_ONCE = 100
 
@@ -42,6 +50,8 @@ class Transaction:
     # The run whose checkpoint this is. It learns of its new events from the checkpoint's answer.
     checkpointing: str | None = None
     to_send: list[tuple[str, Event]] = field(default_factory=list)
+    # Lines for the log, each with its run.
+    news: list[tuple[str, str]] = field(default_factory=list)
     answered: set[str] = field(default_factory=set)
     deliveries: dict[str, asyncio.Task[Delivery]] = field(default_factory=dict)
 
@@ -62,6 +72,12 @@ class Context:
     sends_events: bool = True
     other_databases: dict[str, Database] = field(default_factory=dict)
 
+    @cached_property
+    def issuer(self) -> "Issuer":
+        from pausegate.directory.oidc import Issuer
+
+        return Issuer(self.settings.oidc_issuer or "")
+
     def database_at(self, url: str) -> Database:
         """A team's own, in which some of its records live."""
         if url not in self.other_databases:
@@ -76,6 +92,8 @@ class Context:
             await transaction.runs.flush()
             for run_id in transaction.answered:
                 await self.notices.send(connection, run_id)
+        for run_id, line in transaction.news:
+            logger.info(line, extra={"run_id": run_id})
         for run_id in transaction.answered:
             self.notices.ring(run_id)
         for run_id, event in transaction.to_send[: SENT_AT_ONCE * self.sends_events]:

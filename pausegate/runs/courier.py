@@ -102,7 +102,7 @@ class Courier:
         except (*TEMPORAL_ERRORS, StoreUnavailable) as error:
             if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
                 return Delivery.NO_WORKFLOW
-            logger.warning("Temporal did not take %s for %s yet: %s", event.kind, run_id, repr(error))
+            logger.warning("Temporal did not take %s yet: %r", event.kind, error, extra={"run_id": run_id})
             return Delivery.UNREACHABLE
         return Delivery.ACCEPTED
 

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, or_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import append
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.errors import PermissionDenied, ResumeInProgress, RunNotFound
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.graph import NODE_TYPES, Authority, Node
@@ -60,6 +60,7 @@ async def resume_run(
     resume: Resume,
     idempotency_key: str | None = None,
 ) -> Rest:
+    caller.require(Action.RESUME)
     key = request_key(idempotency_key, ["resume", caller.id, flow_name, run_id], [vars(which), plain(resume)])
 
     async def attempt() -> Ticket:
@@ -69,7 +70,7 @@ async def resume_run(
         async with context.transaction() as tx:
             run, paused = await tx.runs.get(run_id), await tx.runs.get(pause.run_id)
             _require_open(run, await pauses.find_pause(tx.sql, pause.id) or pause)
-            await check_body(tx.sql, paused, pause.node_id, resume)
+            await check_body(tx, paused, pause.node_id, resume)
             if pause.kind == PauseKind.TIMER or caller.id != run.started_by:
                 await append(
                     tx.sql, run.root_id, "resume_run", caller.id, run_id=paused.id, node_id=pause.node_id

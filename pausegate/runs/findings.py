@@ -2,10 +2,12 @@
 
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.store.tables import findings, runs
+
+AHEAD_OF_DATABASE = "Its workflow has finished in Temporal: the database may have been restored"
 
 
 class Finding(StrEnum):
@@ -21,5 +23,8 @@ def is_current() -> ColumnElement[bool]:
     )
 
 
-async def has_finding(sql: AsyncConnection, run_id: str) -> bool:
-    return bool(await sql.scalar(select(exists().where(is_current(), runs.c.id == run_id))))
+async def problem_found(sql: AsyncConnection, run_id: str) -> str | None:
+    problem: str | None = await sql.scalar(
+        select(findings.c.problem).where(is_current(), runs.c.id == run_id)
+    )
+    return problem

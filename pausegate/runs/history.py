@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from pydantic import AwareDatetime, Field
-from sqlalchemy import ColumnElement, exists, select, tuple_
+from pydantic import Field
+from sqlalchemy import ColumnElement, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.seats import SeatStatus
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
 from pausegate.interpreter.hiding import without_fields
-from pausegate.interpreter.messages import ALARMS, PauseKind
+from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.schema import Fault
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.inbox import RowStatus
-from pausegate.runs.pauses import PauseStatus, find_pauses, open_under
+from pausegate.runs.pauses import IS_AWAITED, find_pause, find_pauses, open_under
 from pausegate.runs.rest import Summary, Waiting, waiting
 from pausegate.runs.run import Run, RunStatus, find_run, of_flow
 from pausegate.store.tables import (
@@ -31,11 +31,10 @@ from pausegate.store.tables import (
     run_steps,
     runs,
 )
-from pausegate.views import Timestamp, View
+from pausegate.views import Instant, Timestamp, View
 
 STEPS_SHOWN = 1000
 SIGNALS_SHOWN = 200
-_IS_AWAITED = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
 
 
 class StepError(View):
@@ -96,6 +95,7 @@ class RunView(View):
     parent_id: str | None = Field(None, alias="parentRunId")
     started_at: Timestamp
     completed_at: Timestamp | None = None
+    pruned_at: Timestamp | None = Field(None, description="Since then, only its evidence is kept.")
     duration_ms: int | None = None
     output: JsonObject | None = None
     error: str | None = None
@@ -109,31 +109,46 @@ class RunView(View):
     held_signals: list[HeldSignal] | None = Field(None, description="Only when a single run is read.")
 
 
-class RunFilter(View):
-    status: str | None = None
+class PauseFilter(View):
     business_key: str | None = None
     waiting_for: PauseKind | None = Field(None, description="The kind of an open pause.")
-    waiting_since: AwareDatetime | None = Field(
-        None, description="A pause has been open this long, or longer."
-    )
+    waiting_since: Instant | None = Field(None, description="A pause has been open this long, or longer.")
     approver: str | None = Field(None, description="A user who holds a pending seat.")
 
-    def conditions(self) -> Iterator[ColumnElement[bool]]:
-        if self.status is not None:
-            yield runs.c.status == self.status
-        if self.business_key is not None:
-            yield runs.c.business_key == self.business_key
-        of_pause = [pauses.c.kind == self.waiting_for] if self.waiting_for else []
-        of_pause += [pauses.c.opened_at <= self.waiting_since] if self.waiting_since else []
-        if of_pause:
-            yield runs.c.completed_at.is_(None) & exists().where(
-                pauses.c.run_id == runs.c.id, _IS_AWAITED, *of_pause
-            )
+    def of_pause(self) -> Iterator[ColumnElement[bool]]:
+        if self.waiting_for:
+            yield pauses.c.kind == self.waiting_for
+        if self.waiting_since:
+            yield pauses.c.opened_at <= self.waiting_since
         if self.approver is not None:
             seat = (approval_seats.c.holder == self.approver) & (
                 approval_seats.c.status == SeatStatus.PENDING
             )
-            yield runs.c.id.in_(select(approval_requests.c.run_id).join(approval_seats).where(seat))
+            yield pauses.c.id.in_(select(approval_requests.c.pause_id).join(approval_seats).where(seat))
+
+    def of_run(self) -> Iterator[ColumnElement[bool]]:
+        if self.business_key is not None:
+            yield runs.c.business_key == self.business_key
+
+
+class RunFilter(PauseFilter):
+    status: str | None = None
+    revision: int | None = Field(None, ge=0, lt=2**31)
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        if self.revision is not None:
+            yield runs.c.flow_revision == self.revision
+        yield from self.of_run()
+        if self.status is not None:
+            yield runs.c.status == self.status
+        if of_pause := list(self.of_pause()):
+            yield runs.c.id.in_(select(pauses.c.run_id).where(IS_AWAITED, *of_pause))
+
+
+class PausePage(View):
+    pauses: list[Waiting]
+    has_more: bool
+    next_cursor: str | None = None
 
 
 class RunPage(View):
@@ -143,9 +158,11 @@ class RunPage(View):
 
 
 async def get_run(context: Context, caller: Caller, flow_name: str | None, run_id: str) -> RunView:
-    caller.require_admin("read runs")
+    caller.require(Action.READ_RUNS)
     async with context.database.snapshot() as sql:
-        [view] = await _views(sql, [of_flow(await find_run(sql, run_id), flow_name, run_id)])
+        run = of_flow(await find_run(sql, run_id), flow_name, run_id)
+        caller.require_use(run.flow_name)
+        [view] = await _views(sql, [run])
         view.dispatches = await dispatches_of(sql, runs.c.id == run_id)
         view.temporal = TemporalView(namespace=context.temporal.namespace, workflow_id=run_id)
         view.held_signals = await _held_signals(sql, run_id)
@@ -161,7 +178,7 @@ async def list_runs(
     cursor: str | None,
 ) -> RunPage:
     """Newest first. The cursor is the id of the last run on the page before."""
-    caller.require_admin("read runs")
+    caller.require_use(flow_name, Action.READ_RUNS)
     query = select(runs).order_by(runs.c.started_at.desc(), runs.c.id.desc()).limit(limit + 1)
     query = query.where(*wanted.conditions())
     async with context.database.snapshot() as sql:
@@ -178,13 +195,38 @@ async def list_runs(
     return RunPage(runs=views, has_more=has_more, next_cursor=views[-1].id if has_more else None)
 
 
+async def list_pauses(
+    context: Context,
+    caller: Caller,
+    flow_name: str | None,
+    wanted: PauseFilter,
+    limit: int,
+    cursor: str | None,
+) -> PausePage:
+    """The open ones, oldest first. The cursor is the id of the last on the page before."""
+    caller.require_use(flow_name, Action.READ_RUNS)
+    conditions = [IS_AWAITED, *wanted.of_pause(), *wanted.of_run()]
+    async with context.database.snapshot() as sql:
+        if flow_name is not None:
+            await catalog.require_known(sql, flow_name)
+            conditions.append(runs.c.flow_name == flow_name)
+        if cursor is not None:
+            if not (last := await find_pause(sql, cursor)):
+                raise ValidationFailed.of("The query is not valid", [Fault(("cursor",), "names no pause")])
+            conditions.append(tuple_(pauses.c.opened_at, pauses.c.id) > (last.opened_at, last.id))
+        found = await find_pauses(sql, *conditions, limit=limit + 1)
+        page = await waiting(sql, found[:limit])
+    has_more = len(found) > limit
+    return PausePage(pauses=page, has_more=has_more, next_cursor=page[-1].pause_id if has_more else None)
+
+
 async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
     live = [run.id for run in page if not run.is_over]
     steps = await _recent_steps(sql, [run.id for run in page])
     variables = await _variables(sql, live)
     waits: dict[str, list[Waiting]] = {run_id: [] for run_id in live}
     childless = [run.id for run in page if not run.is_over and not run.has_children]
-    for entry in await waiting(sql, await find_pauses(sql, pauses.c.run_id.in_(childless), _IS_AWAITED)):
+    for entry in await waiting(sql, await find_pauses(sql, pauses.c.run_id.in_(childless), IS_AWAITED)):
         waits[entry.run_id].append(entry)
     for parent in (run for run in page if not run.is_over and run.has_children):
         waits[parent.id] = await waiting(sql, await open_under(sql, parent))

@@ -20,6 +20,7 @@ from pausegate.interpreter.messages import Event, EventKind
 from pausegate.interpreter.values import JsonObject, decode_as, encode
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.run import new_id
+from pausegate.runs.tracing import current_trace
 from pausegate.store.tables import inbox
 
 EVENTS_PER_TURN = 200
@@ -33,6 +34,9 @@ class RowStatus(StrEnum):
     PENDING = "pending"
     CONSUMED = "consumed"
     UNDONE = "undone"  # a failure after which the run was made to go on
+
+
+IS_UNAPPLIED = inbox.c.deliver_at.is_not(None) & (inbox.c.status == RowStatus.PENDING)
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,8 @@ async def post(
     key, answer_from = (waiter.request_key, waiter.run_id) if waiter else (None, None)
     await add_row(tx, run_id, event, RowStatus.PENDING, key, deliver_at=deliver_at, answer_from=answer_from)
     if deliver_at and not is_returned:
+        if trace := current_trace():
+            (await tx.runs.get(run_id)).trace = trace
         tx.to_send.append((run_id, event))
 
 

@@ -90,6 +90,7 @@ async def _settle_own(tx: Transaction, run: Run) -> Outstanding:
 
     if run.status not in (before, RunStatus.RUNNING):
         kind = run.status if run.status in (RunStatus.PAUSED, RunStatus.FAILED) else "finished"
+        tx.news.append((run.id, f"A run of '{run.flow_name}' is {run.status}"))
         await announce(tx, f"run.{kind}", run, status=run.status)
     if run.status != RunStatus.RUNNING:
         await inbox.answer(tx, run.id, rest)

@@ -28,6 +28,7 @@ class PauseStatus(StrEnum):
 
 
 LIVE = (PauseStatus.OPENING, PauseStatus.OPEN, PauseStatus.CLAIMED)
+IS_AWAITED = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
 
 
 @dataclass(frozen=True)
@@ -48,14 +49,17 @@ class Pause:
     # The resume or decision that ended it, which a retry gets again.
     outcome_id: str | None
     flow_name: str
+    business_key: str | None
     lineage: str
 
 
 async def find_pauses(
     sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Pause]:
-    query = select(pauses, runs.c.flow_name, runs.c.lineage).join(runs, runs.c.id == pauses.c.run_id)
-    rows = await sql.execute(query.where(*conditions).order_by(pauses.c.opened_at).limit(limit))
+    query = select(pauses, runs.c.flow_name, runs.c.business_key, runs.c.lineage).join(
+        runs, runs.c.id == pauses.c.run_id
+    )
+    rows = await sql.execute(query.where(*conditions).order_by(pauses.c.opened_at, pauses.c.id).limit(limit))
     return [Pause(**row) for row in rows.mappings()]
 
 

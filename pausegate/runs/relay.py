@@ -51,7 +51,9 @@ async def _send_due_rows(context: Context) -> int:
         is_pending = row.status == RowStatus.PENDING and not is_moot
         reached.append({"row": row.id, "next_at": next_at if is_pending else None})
         if is_pending and delivery is Delivery.NO_WORKFLOW:
-            logger.warning("Temporal has no running workflow or namespace for %s", row.run_id)
+            logger.warning(
+                "Temporal has no running workflow or namespace for it", extra={"run_id": row.run_id}
+            )
 
     for change in reached:
         # One at a time: holding several rows at once could deadlock with a checkpoint.

@@ -3,7 +3,7 @@
 from sqlalchemy import select, update
 
 from pausegate.audit.log import append
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.errors import BusinessKeyInUse, InvalidState
 from pausegate.interpreter.messages import EventKind, PauseKind
 from pausegate.runs import inbox
@@ -42,7 +42,7 @@ async def restore_suspension(
     A wait or screen opens again. An approval keeps its decision, and a write that succeeded since then
     is not repeated when the run comes to it again.
     """
-    caller.require_admin("restore a run")
+    caller.require(Action.REPAIR)
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), flow_name, run_id)
         if not run.is_restorable:
@@ -56,6 +56,8 @@ async def restore_suspension(
 
 
 def _why_not(run: Run) -> str:
+    if run.pruned_at:
+        return "The run has been pruned"
     if run.status != RunStatus.FAILED:
         return f"Only a failed run can be restored; this one is {run.status}"
     return (

@@ -15,7 +15,7 @@ from pausegate.interpreter.draft import plain
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Ending, Event, EventKind, PauseKind
 from pausegate.interpreter.recall import Answer
-from pausegate.interpreter.rerun import CannotRerun, Rerun, awaited_in, rerun
+from pausegate.interpreter.rerun import CannotRerun, awaited_in, rerun
 from pausegate.interpreter.state import Changes, RunState
 from pausegate.interpreter.values import JsonObject, decode_as, encode
 from pausegate.runs import inbox, lineage, pauses
@@ -72,7 +72,9 @@ async def run_anew(
         return None
 
     await _close_the_past(tx, run, state, played.state, children, closed)
-    await _store(tx, run, trigger, played)
+    await replace_state(tx, run, trigger, played.state)
+    await save_steps(tx.sql, run, _new_steps(run, played.steps))
+    run.status = RunStatus.RUNNING
     event_id = await revive(tx, run, Waiter(run.id) if is_awaited else None)
     if played.ending:
         await end_run(tx, run, played.ending)
@@ -140,7 +142,7 @@ async def _close_the_past(
             await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == pause.id)
 
 
-async def _store(tx: Transaction, run: Run, trigger: Trigger, played: Rerun) -> None:
+async def replace_state(tx: Transaction, run: Run, trigger: Trigger, state: RunState) -> None:
     amended = Event(_amended_id(run), EventKind.START, data=plain(trigger))
     row = {
         "id": amended.id,
@@ -151,10 +153,9 @@ async def _store(tx: Transaction, run: Run, trigger: Trigger, played: Rerun) -> 
     }
     await tx.sql.execute(upsert(tx.sql, tables.inbox), row)
     await tx.sql.execute(delete(tables.run_state).filter_by(run_id=run.id))
-    await save_changes(tx.sql, run, Changes(played.state))
-    await save_steps(tx.sql, run, _new_steps(run, played.steps))
+    await save_changes(tx.sql, run, Changes(state))
     # Whatever a workflow holds is out of step, and there is no earlier pause to wind back to.
-    run.head, run.last_pause, run.status = None, None, RunStatus.RUNNING
+    run.head, run.last_pause = None, None
 
 
 def _new_steps(run: Run, steps: list[JsonObject]) -> list[JsonObject]:

@@ -20,6 +20,7 @@ class Waiting(View):
     pause_id: str
     run_id: str = Field(description="The run itself, or the child in which the pause lies.")
     flow_name: str
+    business_key: str | None = None
     node_id: str
     kind: PauseKind
     since: Timestamp

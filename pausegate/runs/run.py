@@ -63,6 +63,13 @@ class Run:
     # Set once the outcome is decided. The run is over when its writes in flight have settled too.
     ending: JsonObject | None = None
     completed_at: datetime | None = None
+    turns: int = 0
+    # At least the size of its state: see `stored_state.outgrows`.
+    state_bytes: int = 0
+    trace: str | None = None
+    # On a root: since when the database may have lost steps of its family. See `forgetting.py`.
+    forgot_from: datetime | None = None
+    pruned_at: datetime | None = None
 
     @property
     def started_by(self) -> str | None:

@@ -12,11 +12,12 @@ from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import append
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.errors import (
     AmbiguousRun,
     InvalidSignal,
     PausegateError,
+    PayloadTooLarge,
     PermissionDenied,
     RunNotFound,
     TooManySignals,
@@ -61,14 +62,15 @@ async def send_signal(
     resume: Resume,
     idempotency_key: str | None = None,
 ) -> Rest:
-    if caller.only_signals and name not in caller.only_signals:
+    caller.require(Action.SIGNAL)
+    if caller.granted_signals and name not in caller.granted_signals:
         raise PermissionDenied(f"This key is not granted the signal '{name}'")
     key = request_key(idempotency_key, ["signal", caller.id, name], [vars(to), plain(resume)])
 
     async def attempt() -> Ticket:
         async with context.transaction() as tx:
             run = await tx.runs.get(await _find_addressee(tx.sql, caller, name, to))
-            require_right(caller, run)
+            require_right(caller, run, Action.SIGNAL)
             require_live(run)
             if caller.id != run.started_by:
                 await append(tx.sql, run.root_id, "signal_run", caller.id, run_id=run.id, signal=name)
@@ -78,7 +80,9 @@ async def send_signal(
 
     ticket = await once(context, key, attempt)
     assert ticket is not None
-    if caller.only_signals:  # where the run goes, and what it holds, is not for this caller
+    if not caller.may(
+        Action.RESUME, Action.START, Action.READ_RUNS
+    ):  # where the run goes, and what it holds, is not for this caller
         return still_running(ticket)
     return await next_rest(context, ticket)
 
@@ -92,7 +96,7 @@ async def take_raw_signal(tx: Transaction, run: Run, signal: RawSignal) -> None:
         event = Event(signal.id, EventKind.RESUME, data=plain(_read_raw_body(signal)))
         await _deliver(tx, run, signal.name, event, None, None)
     except PausegateError as refusal:
-        logger.warning("Signal %r to %s was refused: %r", signal.name, run.id, refusal.message)
+        logger.warning("Signal %r was refused: %r", signal.name, refusal.message, extra={"run_id": run.id})
 
 
 async def take_held_signal(tx: Transaction, run: Run, pause: OpenPause) -> None:
@@ -102,8 +106,8 @@ async def take_held_signal(tx: Transaction, run: Run, pause: OpenPause) -> None:
     for row in (await tx.sql.execute(held.order_by(_rows.created_at))).all():
         data, settled = values.decode_as(row.event, Event).data, update(tables.inbox).filter_by(id=row.id)
         try:
-            await check_body(tx.sql, run, pause.node_id, msgspec.convert(data, Resume))
-        except InvalidSignal as refusal:
+            await check_body(tx, run, pause.node_id, msgspec.convert(data, Resume))
+        except (InvalidSignal, PayloadTooLarge) as refusal:
             await tx.sql.execute(settled.values(status=RowStatus.REFUSED, problem=refusal.message))
         else:
             await tx.sql.execute(settled.values(status=RowStatus.CONSUMED))
@@ -123,11 +127,11 @@ async def _deliver(
     if waits := await pauses.open_under(tx.sql, run, tables.pauses.c.signal == name):
         pause = await only_one(tx.sql, waits if waiter else waits[:1])
         paused = await tx.runs.get(pause.run_id)
-        await check_body(tx.sql, paused, pause.node_id, resume)
+        await check_body(tx, paused, pause.node_id, resume)
         await pauses.claim(tx, paused, msgspec.structs.replace(event, target=pause.id), by, waiter)
         return
 
-    await _check_early(tx.sql, run, name, resume)
+    await _check_early(tx, run, name, resume)
     held = select(func.count()).where(
         _rows.run_id == run.id, _rows.status == RowStatus.HELD, _rows.expires_at > now()
     )
@@ -145,9 +149,9 @@ async def _deliver(
     await inbox.add_row(tx, run.id, event, RowStatus.HELD, waiter.request_key if waiter else None, **columns)
 
 
-async def _check_early(sql: AsyncConnection, run: Run, name: str, resume: Resume) -> None:
+async def _check_early(tx: Transaction, run: Run, name: str, resume: Resume) -> None:
     """Refuse now what no wait of the run would take later."""
-    flow = await flow_of(sql, run)
+    flow = await flow_of(tx.sql, run)
     waits = _waits_by_signal(flow)
     if name not in waits and not _has_children(flow):
         raise InvalidSignal(f"No wait of flow '{flow.name}' has the signal '{name}'; {suggest(name, waits)}")
@@ -155,7 +159,7 @@ async def _check_early(sql: AsyncConnection, run: Run, name: str, resume: Resume
         raise InvalidSignal.of("The signal was refused", faults)
     for number, node_id in enumerate(waits.get(name, ()), 1):
         try:
-            return await check_body(sql, run, node_id, resume)
+            return await check_body(tx, run, node_id, resume)
         except InvalidSignal:
             if number == len(waits[name]):
                 raise

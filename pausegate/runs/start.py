@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Action, Caller
 from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied, ValidationFailed
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
@@ -26,6 +26,7 @@ from pausegate.runs.context import Context, Transaction, now
 from pausegate.runs.inbox import Waiter
 from pausegate.runs.rest import Rest
 from pausegate.runs.run import Run, new_id
+from pausegate.runs.tracing import current_trace
 
 MAX_BUSINESS_KEY_LENGTH = 255
 
@@ -47,7 +48,7 @@ async def trigger_flow(
     submitted_by: str | None = None,
 ) -> Rest | None:
     """Start a run and wait for its first rest. None means that the start condition was false."""
-    caller.require_use(flow_name)
+    caller.require_use(flow_name, Action.START)
     key = request_key(
         idempotency_key, ["trigger", caller.id, flow_name], [params, business_key, submitted_by]
     )
@@ -142,6 +143,7 @@ async def start_run(
         parent_id=parentage.parent.id if parentage else None,
         business_key=business_key or own_key,
         causes=list(causes),
+        trace=current_trace(),
     )
     if not await tx.runs.add(run):
         if run.business_key is None or await tx.runs.find(run.id):

@@ -6,7 +6,7 @@ is the run's), which is all that winding the run back to that pause needs.
 
 from collections.abc import Collection
 
-from sqlalchemy import bindparam, case, delete, select, update
+from sqlalchemy import bindparam, case, delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.state import LASTING, Changes, RunState
@@ -29,12 +29,34 @@ async def load_state(sql: AsyncConnection, run_id: str, sections: Collection[str
     return state
 
 
+async def outgrows(sql: AsyncConnection, run: Run, changes: Changes, at_most: int, limit: int) -> bool:
+    """Whether changes of `at_most` bytes would take the state past the limit.
+
+    Each turn only adds what it wrote to `state_bytes`. The state is measured once that reaches the limit.
+    """
+    if run.state_bytes + at_most <= limit:
+        return False
+    rows = await sql.execute(
+        select(_rows.section, _rows.key, func.length(_rows.value)).filter_by(run_id=run.id)
+    )
+    sizes = {(section, key): size or 0 for section, key, size in rows}
+    run.state_bytes = sum(sizes.values())
+    sizes |= {(section, key): 0 for section, keys in changes.drop.items() for key in keys}
+    sizes |= {
+        (section, key): len(encode(value))
+        for section, entries in changes.put.items()
+        for key, value in entries.items()
+    }
+    return sum(sizes.values()) > limit
+
+
 async def save_changes(sql: AsyncConnection, run: Run, changes: Changes) -> None:
     dropped = [(section, key) for section, keys in changes.drop.items() for key in keys]
     values: dict[tuple[str, str], str | None] = dict.fromkeys(dropped)
     for section, entries in changes.put.items():
         values |= {(section, key): encode(value).decode() for key, value in entries.items()}
 
+    run.state_bytes += sum(len(value or "") for value in values.values())
     upsert = insert(sql, run_state)
     earlier = case((_rows.epoch < upsert.excluded.epoch, _rows.value), else_=_rows.earlier)
     await sql.execute(

@@ -78,6 +78,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     events: list[Raw] = []
     commands: list[Command] = []
     stop_timers: list[str] = []
+    number: int = 0
     # For Temporal's UI.
     details: str = ""
     attributes: dict[str, list[str]] = {}
@@ -104,6 +105,8 @@ Claim = TimerFired | RawSignal | CancelRequested
 
 class TurnRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     head: str
+    # Of the last turn that it followed. A database that knows fewer has been restored.
+    number: int = 0
     heard: int
     events: list[Event]
     # Read only once its events have proved true: forged ones can make it anything.

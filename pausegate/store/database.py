@@ -1,12 +1,12 @@
 """Connections and transactions. Any trouble in reaching the store becomes `StoreUnavailable`."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
 import asyncpg
-from sqlalchemy import URL, Connection, Table, event, exc, make_url
+from sqlalchemy import URL, Connection, Table, event, exc, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
@@ -20,6 +20,9 @@ STATEMENT_SECONDS = 15
 IDLE_TRANSACTION_MS = 20_000
 
 _OUTAGES = (exc.DBAPIError, exc.TimeoutError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
+
+
+Opening = Callable[[], AbstractAsyncContextManager[AsyncConnection]]
 
 
 class Database:
@@ -72,6 +75,12 @@ def upsert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sql
     statement = insert(connection, table)
     rest = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=rest)
+
+
+async def take_lock(connection: AsyncConnection, name: str) -> None:
+    """Until the transaction ends. On SQLite, every writer already has the whole file."""
+    if connection.dialect.name == "postgresql":
+        await connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"pausegate.{name}"))))
 
 
 @asynccontextmanager

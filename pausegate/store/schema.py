@@ -10,18 +10,17 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.schema import CreateSchema
 
 from pausegate.errors import SetupError
-from pausegate.store.database import Database
+from pausegate.store.database import Database, take_lock
+from pausegate.store.tables import installation
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION_TABLE = "pausegate_schema_version"
-UPGRADE_LOCK = 0x7061757365  # "pause"
 
 
 async def upgrade(database: Database) -> None:
     """Apply the missing migrations in one transaction. Several processes may try at once."""
     async with database.transaction() as connection:
-        if database.is_postgres:
-            await connection.execute(select(func.pg_advisory_xact_lock(UPGRADE_LOCK)))
+        await take_lock(connection, "upgrade")
         if database.schema and not await connection.scalar(
             select(func.to_regnamespace(database.schema).is_not(None))
         ):
@@ -33,6 +32,11 @@ async def require_current(database: Database) -> None:
     async with database.read() as connection:
         if await connection.run_sync(_is_behind):
             raise SetupError("The database is not ready for this release: run `pausegate db upgrade`")
+
+
+async def installation_id(database: Database) -> str:
+    async with database.read() as connection:
+        return str(await connection.scalar(select(installation.c.id)))
 
 
 def alembic_config(connection: Connection) -> Config:

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import select, update
 
 from pausegate.approvals.deleting import close_requests_on
-from pausegate.directory.tokens import Caller
+from pausegate.directory.callers import Caller
 from pausegate.dispatch.outside_records import kept_of, read_outside
 from pausegate.errors import IdempotencyKeyReused, RecordNotFound, ValidationFailed
 from pausegate.interpreter.values import JsonObject, fingerprint

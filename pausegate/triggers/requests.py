@@ -5,7 +5,8 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from pausegate.approvals.evidence import approvals_of
-from pausegate.directory.tokens import Caller, find_key
+from pausegate.directory.callers import Action, Caller
+from pausegate.directory.tokens import find_key
 from pausegate.dispatch.outside_records import read_outside
 from pausegate.errors import PermissionDenied, RecordNotFound, ValidationFailed
 from pausegate.flows import catalog
@@ -67,7 +68,7 @@ async def start_requested(context: Context, workflow_id: str, token: str, sent: 
             "Workflows start runs as the key that PAUSEGATE_WORKFLOW_KEY names, and there is none"
         )
     request = _read(sent)
-    caller.require_use(request.flow or APPROVAL_GRANT)
+    caller.require_use(request.flow or APPROVAL_GRANT, Action.START)
     subject = request.record and await _subject(context, caller, request.record)
     params = request.params if request.flow else {"subject": request.subject}
     how = {"type": "workflow", "workflowId": workflow_id, "submittedBy": request.submitted_by}

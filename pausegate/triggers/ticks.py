@@ -6,7 +6,6 @@ from datetime import date, datetime, timedelta
 
 from pausegate.errors import FlowDisabled, FlowNotFound, PausegateError, StoreUnavailable
 from pausegate.flows import catalog
-from pausegate.flows.catalog import Published
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.expressions import Scope
 from pausegate.interpreter.failures import NodeFailure
@@ -17,6 +16,7 @@ from pausegate.interpreter.values import Json, fingerprint, timestamp
 from pausegate.records.contract import Actor, Query
 from pausegate.runs.context import SENT_AT_ONCE, Context
 from pausegate.runs.start import start_run
+from pausegate.store.schema import installation_id
 
 MAX_DAYS_CAUGHT_UP = 31
 
@@ -32,10 +32,12 @@ async def fire_due(context: Context, flow_name: str, now: datetime) -> None:
             or (due := config.timetable.last_due(now)) <= since
         ):
             return
-        triggers = [Trigger(_run_id(flow_name, timestamp(due)), {"scheduledAt": timestamp(due)})]
+        # Another installation may have the same flow, the same namespace and the same receivers.
+        scope = [await installation_id(context.database), flow_name]
+        triggers = [Trigger(_run_id(*scope, timestamp(due)), {"scheduledAt": timestamp(due)})]
         if config.time_relative:
             days = list(_days_to_sweep(config.timetable, config.time_relative, since, due))
-            triggers = await _sweep(context, published, config.time_relative, days, due)
+            triggers = await _sweep(context, scope, config.time_relative, days, due)
         how = {"type": "time_relative" if config.time_relative else "schedule"}
         for first in range(0, len(triggers), SENT_AT_ONCE):
             async with context.transaction() as tx:
@@ -58,10 +60,10 @@ def _days_to_sweep(
 
 
 async def _sweep(
-    context: Context, published: Published, relative: TimeRelative, days: list[date], due: datetime
+    context: Context, scope: list[str], relative: TimeRelative, days: list[date], due: datetime
 ) -> list[Trigger]:
     """One trigger for each record, window and day. Trouble becomes a failed run that names it."""
-    name, store, triggers = published.flow.name, context.records, []
+    store, triggers = context.records, []
     problem = f"more than maxRecords ({relative.max_records}) match; the rest were not started"
     try:
         narrowed = {} if relative.filter is None else fill_filter(relative.filter, Scope({}, due))
@@ -72,7 +74,7 @@ async def _sweep(
                 blank = await store.with_declared_fields(sql, relative.object, {})
                 found = await store.find(sql, Actor(None, is_system=True), relative.object, query)
             for record in (blank | each for each in found[: relative.max_records]):
-                run_id = _run_id(name, str(day), first, last, record["id"])
+                run_id = _run_id(*scope, str(day), first, last, record["id"])
                 triggers.append(Trigger(run_id, record, subject=Subject(record, relative.object)))
             if len(found) > relative.max_records:
                 break
@@ -82,7 +84,7 @@ async def _sweep(
         raise
     except (PausegateError, NodeFailure) as error:
         problem = str(error)
-    return [*triggers, Trigger(_run_id(name, timestamp(due)), error=f"timeRelative: {problem}")]
+    return [*triggers, Trigger(_run_id(*scope, timestamp(due)), error=f"timeRelative: {problem}")]
 
 
 def _run_id(*parts: Json) -> str:

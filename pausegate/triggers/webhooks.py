@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from pausegate.errors import FlowNotFound, InvalidSignature, NotFound, ValidationFailed
+from pausegate.errors import FlowNotFound, InvalidSignature, NotFound, ValidationFailed, refusal_of
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
 from pausegate.interpreter import values
@@ -39,7 +39,7 @@ async def receive(
     try:
         payload = values.parse(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}")
     except values.BadValueError as error:
-        raise ValidationFailed(f"The body is not valid: {error}") from None
+        raise refusal_of("The body is not valid", error) from None
     if not isinstance(payload, dict):
         raise ValidationFailed("The body must be a JSON object")
     key = request_key(delivery_id or values.fingerprint(payload), ["hook", flow_name], payload)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 
 from temporalio.client import Client
@@ -14,11 +14,13 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 from pausegate.activities.outside_activities import OutsideActivities
 from pausegate.activities.run_activities import RunActivities
 from pausegate.dispatch.releasing import release_held
-from pausegate.errors import SetupError
+from pausegate.errors import SetupError, StoreUnavailable
 from pausegate.notifications.outbox import deliver_notifications
+from pausegate.operations.readiness import is_queue_shared, worker_identity
 from pausegate.operations.reconciler import reconcile
+from pausegate.operations.retention import keep_pruning
 from pausegate.runs.context import Context
-from pausegate.runs.courier import connect_temporal
+from pausegate.runs.courier import TEMPORAL_ERRORS, connect_temporal
 from pausegate.runs.relay import alongside
 from pausegate.runs.turns import SEARCH_ATTRIBUTES
 from pausegate.triggers.timetable import keep_schedules
@@ -46,10 +48,12 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
     settings = context.settings
     if settings.search_attributes:
         await _require_search_attributes(client)
+    identity = await _wait_for_own_queue(context)
     of_client: Sequence[object] = client.config(active_config=True)["interceptors"]
     worker = Worker(
         client,
         task_queue=settings.task_queue,
+        identity=identity,
         workflows=WORKFLOWS,
         activities=[*RunActivities(context).all(), *OutsideActivities(context).all()],
         workflow_runner=workflow_runner(),
@@ -67,7 +71,13 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
     )
     outbox = deliver_notifications(settings, context.database, context.directory)
     async with (
-        alongside(keep_schedules(context, client), release_held(context), reconcile(context), outbox),
+        alongside(
+            keep_schedules(context, client),
+            release_held(context),
+            reconcile(context),
+            keep_pruning(context),
+            outbox,
+        ),
         worker,
     ):
         logger.info("Worker polling task queue '%s' in namespace '%s'", worker.task_queue, client.namespace)
@@ -79,17 +89,41 @@ async def work(
     context: Context, temporal_address: str | None, polling: asyncio.Event, stop: asyncio.Event
 ) -> None:
     """Waits for Temporal if it is not up yet, and works until `stop`."""
-    while not stop.is_set():
+    starting, stopping = (
+        asyncio.create_task(_start(context, temporal_address)),
+        asyncio.create_task(stop.wait()),
+    )
+    await asyncio.wait([starting, stopping], return_when=asyncio.FIRST_COMPLETED)
+    if not starting.cancel():
+        async with working(context, starting.result()):
+            polling.set()
+            await stopping
+            polling.clear()
+
+
+async def _start(context: Context, temporal_address: str | None) -> Client:
+    while True:
         try:
             client = await connect_temporal(context.database, context.setup, temporal_address, lazy=False)
         except RuntimeError as error:
             logger.warning("Waiting for Temporal: %s", error)
             await asyncio.sleep(1)
-            continue
-        async with working(context, client):
-            polling.set()
-            await stop.wait()
-            polling.clear()
+        else:
+            await _wait_for_own_queue(context)
+            return client
+
+
+async def _wait_for_own_queue(context: Context) -> str:
+    """Returns the worker's identity."""
+    while True:
+        with suppress(StoreUnavailable, *TEMPORAL_ERRORS):
+            if not await is_queue_shared(context):
+                return await worker_identity(context)
+            logger.error(
+                "Another installation polls the task queue '%s': set PAUSEGATE_TASK_QUEUE",
+                context.settings.task_queue,
+            )
+        await asyncio.sleep(1)
 
 
 async def _require_search_attributes(client: Client) -> None:

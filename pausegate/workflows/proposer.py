@@ -32,7 +32,7 @@ class Proposer:
         self.heard = 0
         self._queue: deque[tuple[int, bytes | Claim]] = deque()
         self._raw_signals = 0
-        self._head = ""
+        self._head, self._number = "", 0
         self._flow = b""
         self._state: RunState = {}
         self._true_events: list[bytes] = []
@@ -56,7 +56,7 @@ class Proposer:
 
     def follow(self, turn: Turn, record: bytes) -> None:
         """Go on from what was recorded, not from what was proposed."""
-        self._head = next_head(self._head, record)
+        self._head, self._number = next_head(self._head, record), turn.number
         if len(turn.flow):
             self._flow, self._state = bytes(turn.flow), {}
         if turn.changes:
@@ -83,6 +83,7 @@ class Proposer:
                     raise  # a newer flow or state, or a bug: fail the task, never the run
         return TurnRequest(
             head=self._head,
+            number=self._number,
             heard=self.heard,
             events=events,
             proposal=proposal,

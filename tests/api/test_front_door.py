@@ -51,10 +51,10 @@ def test_the_document_describes_a_flows_nodes(api):
         (b"[]", "(body)", "object"),
         (b'{"inputs": []}', "inputs", "object"),
         (b'{"inputs": {"a": "x\\u0000"}}', "inputs.a", "NUL"),
-        (b'{"inputs": {"a": NaN}}', "(body)", "not valid JSON"),
-        (b'{"inputs": {"a": "\\ud800x"}}', "(body)", "not valid JSON"),
+        (b'{"inputs": {"a": NaN}}', "inputs.a", "finite"),
+        (b'{"inputs": {"a": [-Infinity]}}', "inputs.a.0", "finite"),
+        (b'{"inputs": {"a": "\\ud800x"}}', "inputs.a", "surrogate"),
         (b'{"inputs": {"a": 1e999999}}', "inputs.a", "digits"),
-        (b"[" * 100_000, "(body)", "nested"),
         (b'{"branchlabel": "x"}', "branchlabel", "did you mean 'branchLabel'"),
     ],
     ids=lambda value: str(value)[:30],
@@ -73,6 +73,13 @@ def test_a_body_past_the_limit_is_refused(api):
         413,
         "PAYLOAD_TOO_LARGE",
     )
+
+
+@pytest.mark.parametrize("depth", [65, 100_000])
+def test_nesting_past_the_limit_is_refused(api, depth):
+    reply = api.post("starter", "/automation/any/trigger", b"[" * depth + b"]" * depth)
+
+    assert reply.refusal == (422, "LIMIT_EXCEEDED")
 
 
 def test_a_nul_in_the_path_or_query_is_the_callers_fault(api):

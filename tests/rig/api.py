@@ -86,8 +86,11 @@ class Api:
         return self.call(user, "POST", path, body, **options)
 
     def download(self, user, path, **query):
-        return self._client.get(
-            f"/api/v1{path}", headers={"authorization": f"Bearer {self.tokens[user]}"}, params=query
+        return self.raw(user, "GET", f"/api/v1{path}", params=query)
+
+    def raw(self, user, method, path, **options):
+        return self._client.request(
+            method, path, headers={"authorization": f"Bearer {self.tokens[user]}"}, **options
         )
 
     def inbox(self, user, request_id):

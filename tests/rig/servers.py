@@ -107,6 +107,9 @@ class Postgres(Process):
         command = [self._bin / program, "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres", *arguments]
         return subprocess.run(command, capture_output=True).returncode
 
+    def run(self, program, *arguments):
+        subprocess.run([self._bin / program, *arguments], check=True)
+
     def new_database(self):
         name = f"test_{secrets.token_hex(4)}"
         assert self._client("createdb", name) == 0

@@ -11,7 +11,7 @@ from sqlalchemy import text
 
 from pausegate.cli.embedded_temporal import free_port
 from pausegate.directory.roster import Roster, apply_roster
-from pausegate.directory.tokens import create_key, create_token
+from pausegate.directory.tokens import Scope, create_key, create_token
 from pausegate.records.declarations import Declaration
 from pausegate.store import schema, tables
 from pausegate.store.database import Database
@@ -34,11 +34,12 @@ USERS = [
     {"id": "clerk", "name": "Clerk", "positions": ["finance", "sales"]},
     {"id": "controller", "name": "Controller", "positions": ["finance"]},
     {"id": "outsider", "name": "Outsider"},
+    *({"id": role, "roles": [role]} for role in ("author", "operator", "auditor")),
 ]
 
 
 class Stack:
-    def __init__(self, folder, database_url, temporal, **settings):
+    def __init__(self, folder, database_url, temporal, is_empty=False, **settings):
         self.folder, self.database_url, self.temporal = folder, database_url, temporal
         self.task_queue = f"queue-{secrets.token_hex(4)}"
         self.settings = {
@@ -56,9 +57,19 @@ class Stack:
             **settings,
         }
         self.processes = []
+        if not is_empty:
+            self.fill()
+
+    def fill(self):
         self.with_database(schema.upgrade)
         self.set_users(USERS)
-        self.tokens = {user["id"]: self.administer(create_token, user["id"]) for user in USERS}
+        self.issue_tokens(USERS)
+
+    def issue_tokens(self, users):
+        async def issue(sql):
+            return {user["id"]: await create_token(sql, user["id"], by="cli:test") for user in users}
+
+        self.tokens = self.transact(issue)
 
     def new_api(self, **settings):
         port = free_port()
@@ -96,9 +107,11 @@ class Stack:
         return self
 
     def _process(self, arguments, is_ready, settings, command=pausegate_command):
-        log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
+        log = self.folder / f"{self.task_queue}-{arguments[0]}-{len(self.processes)}.log"
         environment = clean_environment(**self.settings | settings)
-        self.processes.append(Process(command(*arguments), log, is_ready, env=environment, cwd=ROOT))
+        self.processes.append(
+            Process(command(*arguments), log, is_ready, forked=True, env=environment, cwd=ROOT)
+        )
         return self.processes[-1]
 
     def close(self):
@@ -125,8 +138,8 @@ class Stack:
         self.transact(lambda sql: sql.execute(tables.objects.insert(), row))
         return declared.name
 
-    def add_key(self, name, *flows, for_users=False):
-        self.tokens[name] = self.administer(create_key, name, flows, for_users)
+    def add_key(self, name, *flows, for_users=False, actions=()):
+        self.tokens[name] = self.administer(create_key, name, Scope(flows, actions, (), for_users))
         return name
 
     def sql(self, statement, **parameters):

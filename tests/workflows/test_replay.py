@@ -16,6 +16,7 @@ from temporalio.workflow import NondeterminismError
 from pausegate.worker.process import workflow_runner
 from pausegate.workflows.run import RunWorkflow
 from tests.rig.flows import approval, edge, flow, mark, post, screen, timer, wait
+from tests.rig.histories import anonymous
 from tests.rig.processes import eventually
 
 HISTORIES = Path(__file__).with_name("histories")
@@ -73,14 +74,6 @@ def test_a_fresh_history_replays(stack, receiver, scenario):
     path = HISTORIES / f"{scenario.__name__}.json"
     if os.environ.get("PAUSEGATE_RECORD_HISTORIES") and not path.exists():
         path.write_text(json.dumps(anonymous(history.to_json_dict())) + "\n")
-
-
-def anonymous(value):
-    """Without the host and process that recorded it."""
-    if isinstance(value, dict):
-        renamed = {"identity": "recorded", "taskQueue": {"name": "pausegate"}}
-        return {key: renamed.get(key) or anonymous(item) for key, item in value.items()}
-    return [anonymous(item) for item in value] if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize("path", sorted(HISTORIES.glob("*.json")), ids=lambda path: path.stem)

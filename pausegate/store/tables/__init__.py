@@ -7,10 +7,18 @@ from pausegate.store.tables.approvals import (
     delegations,
     own_writes,
 )
-from pausegate.store.tables.auditing import audit, audit_heads, public_keys
+from pausegate.store.tables.auditing import audit, audit_heads, public_keys, receipts
 from pausegate.store.tables.catalog import flow_revisions, flows
 from pausegate.store.tables.columns import metadata
-from pausegate.store.tables.directory import memberships, tokens, users
+from pausegate.store.tables.directory import (
+    group_members,
+    group_places,
+    installation,
+    memberships,
+    scim_groups,
+    tokens,
+    users,
+)
 from pausegate.store.tables.dispatching import brakes, connections, dispatches, usage
 from pausegate.store.tables.notifying import notifications, outbox, user_inbox
 from pausegate.store.tables.records import objects, record_copies, record_events, record_values, records
@@ -40,7 +48,10 @@ __all__ = [
     "findings",
     "flow_revisions",
     "flows",
+    "group_members",
+    "group_places",
     "inbox",
+    "installation",
     "memberships",
     "metadata",
     "notifications",
@@ -49,6 +60,7 @@ __all__ = [
     "own_writes",
     "pauses",
     "public_keys",
+    "receipts",
     "record_copies",
     "record_events",
     "record_values",
@@ -56,6 +68,7 @@ __all__ = [
     "run_state",
     "run_steps",
     "runs",
+    "scim_groups",
     "tokens",
     "usage",
     "user_inbox",

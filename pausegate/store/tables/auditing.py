@@ -31,3 +31,8 @@ audit_heads = Table(
 public_keys = Table(
     "pausegate_public_keys", metadata, key("id"), required("pem"), required("first_used_at", Moment)
 )
+
+# Of runs that an import has brought from another installation.
+receipts = Table(
+    "pausegate_receipts", metadata, key("run_id"), required("flow_name"), required("document", JsonText)
+)

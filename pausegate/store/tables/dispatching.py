@@ -28,6 +28,7 @@ dispatches = Table(
     Column("problem", Text),
     Column("outcome_id", Text),
     Column("downstream_id", Text),
+    Column("request_hash", Text),
     required("created_at", Moment),
     Column("first_attempted_at", Moment),
     Column("attempted_at", Moment),

@@ -16,7 +16,7 @@ notifications = Table(
     Column("source_object", Text),
     Column("source_id", Text),
     Column("actor_id", Text),
-    required("created_at", Moment),
+    required("created_at", Moment, index=True),
 )
 
 # One recipient's copy. It repeats the topic, so that an index serves every filter of the inbox.
@@ -28,7 +28,7 @@ user_inbox = Table(
     required("notification_id", Text, ForeignKey(notifications.c.id)),
     required("topic"),
     required("read", Boolean),
-    Index(None, "user_id", "notification_id", unique=True),
+    Index(None, "notification_id", "user_id", unique=True),
     Index(None, "user_id", "read", "number"),
     Index(None, "user_id", "topic", "read", "number"),
 )
@@ -38,7 +38,7 @@ outbox = Table(
     "pausegate_outbox",
     metadata,
     key("id"),
-    required("notification_id", Text, ForeignKey(notifications.c.id)),
+    required("notification_id", Text, ForeignKey(notifications.c.id), index=True),
     required("channel"),
     Column("user_id", Text),
     required("attempts", Integer),

@@ -1,4 +1,5 @@
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     ForeignKey,
@@ -41,6 +42,11 @@ runs = Table(
     required("summary", JsonText),
     Column("ending", JsonText),
     Column("completed_at", Moment),
+    required("turns", Integer),
+    required("state_bytes", BigInteger),
+    Column("trace", Text),
+    Column("forgot_from", Moment),
+    Column("pruned_at", Moment),
     ForeignKeyConstraint(
         ["flow_name", "flow_revision"], [flow_revisions.c.flow_name, flow_revisions.c.revision]
     ),
@@ -55,6 +61,11 @@ runs = Table(
     ),
     Index("pausegate_runs_by_business_key", "business_key", **where("business_key IS NOT NULL")),
     Index("pausegate_runs_live", "id", **where("completed_at IS NULL")),
+    Index(
+        "pausegate_runs_to_prune",
+        "completed_at",
+        **where("completed_at IS NOT NULL AND pruned_at IS NULL AND parent_id IS NULL"),
+    ),
     Index(None, "started_at", "id"),
     Index(None, "status", "started_at", "id"),
     Index(None, "flow_name", "started_at", "id"),
@@ -124,6 +135,7 @@ pauses = Table(
     Column("outcome_id", Text),
     Index(None, "root_id", "status", "opened_at"),
     Index(None, "run_id", "status"),
+    Index(None, "status", "opened_at", "id"),
     Index(None, "status", "due_at", **where("due_at IS NOT NULL")),
 )
 

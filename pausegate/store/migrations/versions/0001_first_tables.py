@@ -1,5 +1,7 @@
 """The first tables."""
 
+from uuid import uuid4
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -44,6 +46,7 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("needs_admin", sa.Boolean(), nullable=False),
+        sa.Column("is_overdue", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_approval_requests_pk")),
     )
     op.create_index(
@@ -89,12 +92,6 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(
-        op.f("pausegate_approval_requests_by_status_needs_admin"),
-        "pausegate_approval_requests",
-        ["status", "needs_admin"],
-        unique=False,
-    )
-    op.create_index(
         op.f("pausegate_approval_requests_by_submitter_id_created_at"),
         "pausegate_approval_requests",
         ["submitter_id", "created_at"],
@@ -117,10 +114,41 @@ def upgrade() -> None:
         sqlite_where=sa.text("status = 'pending'"),
     )
     op.create_index(
+        "pausegate_approval_requests_overdue",
+        "pausegate_approval_requests",
+        ["status"],
+        unique=False,
+        postgresql_where=sa.text("is_overdue"),
+        sqlite_where=sa.text("is_overdue"),
+    )
+    op.create_index(
         "pausegate_approval_requests_rounds",
         "pausegate_approval_requests",
         ["run_id", "node_id", "region", "round"],
         unique=False,
+    )
+    op.create_index(
+        "pausegate_approval_requests_stuck",
+        "pausegate_approval_requests",
+        ["status"],
+        unique=False,
+        postgresql_where=sa.text("needs_admin"),
+        sqlite_where=sa.text("needs_admin"),
+    )
+    op.create_table(
+        "pausegate_attachments",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("uploaded_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_attachments_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_attachments_by_request_id"), "pausegate_attachments", ["request_id"], unique=False
     )
     op.create_table(
         "pausegate_audit",
@@ -239,6 +267,17 @@ def upgrade() -> None:
         op.f("pausegate_flows_by_trigger_object"), "pausegate_flows", ["trigger_object"], unique=False
     )
     op.create_table(
+        "pausegate_group_places",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("places", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pausegate_group_places_pk")),
+    )
+    op.create_table(
+        "pausegate_installation",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_installation_pk")),
+    )
+    op.create_table(
         "pausegate_notifications",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("recipients", sa.Text(), nullable=False),
@@ -253,6 +292,9 @@ def upgrade() -> None:
         sa.Column("actor_id", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_notifications_pk")),
+    )
+    op.create_index(
+        op.f("pausegate_notifications_by_created_at"), "pausegate_notifications", ["created_at"], unique=False
     )
     op.create_table(
         "pausegate_objects",
@@ -278,6 +320,13 @@ def upgrade() -> None:
         sa.Column("pem", sa.Text(), nullable=False),
         sa.Column("first_used_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_public_keys_pk")),
+    )
+    op.create_table(
+        "pausegate_receipts",
+        sa.Column("run_id", sa.Text(), nullable=False),
+        sa.Column("flow_name", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", name=op.f("pausegate_receipts_pk")),
     )
     op.create_table(
         "pausegate_record_copies",
@@ -310,12 +359,19 @@ def upgrade() -> None:
         op.f("pausegate_records_by_object_serial"), "pausegate_records", ["object", "serial"], unique=False
     )
     op.create_table(
+        "pausegate_scim_groups",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("scim_name", sa.Text(), nullable=False),
+        sa.Column("scim", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_scim_groups_pk")),
+        sa.UniqueConstraint("scim_name", name=op.f("pausegate_scim_groups_one_scim_name")),
+    )
+    op.create_table(
         "pausegate_tokens",
         sa.Column("sha256", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),
-        sa.Column("flows", sa.Text(), nullable=True),
-        sa.Column("may_submit_for_users", sa.Boolean(), nullable=False),
-        sa.Column("signals", sa.Text(), nullable=True),
+        sa.Column("grants", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("sha256", name=op.f("pausegate_tokens_pk")),
@@ -342,9 +398,17 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("email", sa.Text(), nullable=True),
         sa.Column("manager", sa.Text(), nullable=True),
-        sa.Column("roles", sa.Text(), nullable=False),
         sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("places", sa.Text(), nullable=False),
+        sa.Column("roles", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("external_id", sa.Text(), nullable=True),
+        sa.Column("scim", sa.Text(), nullable=True),
+        sa.Column("scim_name", sa.Text(), nullable=True),
+        sa.Column("groups_as_of", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_users_pk")),
+        sa.UniqueConstraint("external_id", name=op.f("pausegate_users_one_external_id")),
+        sa.UniqueConstraint("scim_name", name=op.f("pausegate_users_one_scim_name")),
     )
     op.create_table(
         "pausegate_approval_seats",
@@ -368,24 +432,16 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
-        "pausegate_attachments",
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("request_id", sa.Text(), nullable=False),
+        "pausegate_group_members",
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("size", sa.Integer(), nullable=False),
-        sa.Column("sha256", sa.Text(), nullable=False),
-        sa.Column("uploaded_by", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["request_id"],
-            ["pausegate_approval_requests.id"],
-            name=op.f("pausegate_attachments_request_id_fk"),
+            ["user_id"], ["pausegate_users.id"], name=op.f("pausegate_group_members_user_id_fk")
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pausegate_attachments_pk")),
+        sa.PrimaryKeyConstraint("name", "user_id", name=op.f("pausegate_group_members_pk")),
     )
     op.create_index(
-        op.f("pausegate_attachments_by_request_id"), "pausegate_attachments", ["request_id"], unique=False
+        op.f("pausegate_group_members_by_user_id"), "pausegate_group_members", ["user_id"], unique=False
     )
     op.create_table(
         "pausegate_memberships",
@@ -418,6 +474,9 @@ def upgrade() -> None:
     )
     op.create_index(
         op.f("pausegate_outbox_by_channel_due_at"), "pausegate_outbox", ["channel", "due_at"], unique=False
+    )
+    op.create_index(
+        op.f("pausegate_outbox_by_notification_id"), "pausegate_outbox", ["notification_id"], unique=False
     )
     op.create_table(
         "pausegate_record_values",
@@ -477,6 +536,11 @@ def upgrade() -> None:
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("ending", sa.Text(), nullable=True),
         sa.Column("completed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("state_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("trace", sa.Text(), nullable=True),
+        sa.Column("forgot_from", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["flow_name", "flow_revision"],
             ["pausegate_flow_revisions.flow_name", "pausegate_flow_revisions.revision"],
@@ -538,6 +602,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("completed_at IS NULL"),
         sqlite_where=sa.text("completed_at IS NULL"),
     )
+    op.create_index(
+        "pausegate_runs_to_prune",
+        "pausegate_runs",
+        ["completed_at"],
+        unique=False,
+        postgresql_where=sa.text("completed_at IS NOT NULL AND pruned_at IS NULL AND parent_id IS NULL"),
+        sqlite_where=sa.text("completed_at IS NOT NULL AND pruned_at IS NULL AND parent_id IS NULL"),
+    )
     op.create_table(
         "pausegate_user_inbox",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -553,9 +625,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number", name=op.f("pausegate_user_inbox_pk")),
     )
     op.create_index(
-        op.f("pausegate_user_inbox_by_user_id_notification_id"),
+        op.f("pausegate_user_inbox_by_notification_id_user_id"),
         "pausegate_user_inbox",
-        ["user_id", "notification_id"],
+        ["notification_id", "user_id"],
         unique=True,
     )
     op.create_index(
@@ -602,6 +674,7 @@ def upgrade() -> None:
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("outcome_id", sa.Text(), nullable=True),
         sa.Column("downstream_id", sa.Text(), nullable=True),
+        sa.Column("request_hash", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("first_attempted_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("attempted_at", sa.DateTime(timezone=True), nullable=True),
@@ -741,6 +814,12 @@ def upgrade() -> None:
         postgresql_where=sa.text("due_at IS NOT NULL"),
         sqlite_where=sa.text("due_at IS NOT NULL"),
     )
+    op.create_index(
+        op.f("pausegate_pauses_by_status_opened_at_id"),
+        "pausegate_pauses",
+        ["status", "opened_at", "id"],
+        unique=False,
+    )
     op.create_table(
         "pausegate_run_state",
         sa.Column("run_id", sa.Text(), nullable=False),
@@ -764,6 +843,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", "through", name=op.f("pausegate_run_steps_pk")),
     )
+    op.execute(f"INSERT INTO pausegate_installation VALUES ('{uuid4().hex}')")
     _make_audit_append_only()
 
 

@@ -1,0 +1,80 @@
+"""What an operator or an author may switch and settle, for the API and the console alike."""
+
+from pausegate.directory.callers import Action, Caller
+from pausegate.dispatch import brakes, reading, resolving
+from pausegate.dispatch.brakes import Brake
+from pausegate.dispatch.reading import DispatchView
+from pausegate.flows import catalog, revisions
+from pausegate.flows.catalog import FlowStatus
+from pausegate.flows.revisions import Revision
+from pausegate.interpreter.values import Json
+from pausegate.runs.context import Context
+
+OVERSEEING = (Action.PUBLISH, Action.REPAIR, Action.AUDIT)
+
+
+async def list_flows(context: Context, caller: Caller) -> list[FlowStatus]:
+    async with context.database.read() as sql:
+        return [flow for flow in await catalog.statuses(sql) if caller.may_use(flow.name)]
+
+
+async def read_flow(context: Context, caller: Caller, name: str, revision: int | None = None) -> Json:
+    """URLs, header values, secrets and the defaults of variables that are not inputs are for authors only."""
+    caller.require_use(name)
+    if revision is not None:
+        caller.require(*OVERSEEING)
+    async with context.database.read() as sql:
+        flow = (
+            (await catalog.current(sql, name)).flow
+            if revision is None
+            else await revisions.flow_at(sql, name, revision)
+        )
+    return flow.as_json() if caller.may(Action.PUBLISH) else catalog.without_secrets(flow.as_json())
+
+
+async def list_revisions(context: Context, caller: Caller, name: str) -> list[Revision]:
+    caller.require(*OVERSEEING)
+    async with context.database.snapshot() as sql:
+        return await revisions.revisions_of(sql, name)
+
+
+async def toggle_flow(context: Context, caller: Caller, name: str, enabled: bool) -> None:
+    caller.require(Action.PUBLISH, Action.REPAIR)
+    async with context.database.transaction() as sql:
+        await catalog.toggle(sql, name, enabled, caller.id)
+
+
+async def list_brakes(context: Context, caller: Caller) -> list[Brake]:
+    caller.require(*OVERSEEING)
+    async with context.database.read() as sql:
+        return await brakes.list_brakes(sql)
+
+
+async def set_brake(context: Context, caller: Caller, target: str, reason: str) -> Brake:
+    caller.require(Action.REPAIR)
+    async with context.database.transaction() as sql:
+        return await brakes.set_brake(sql, target, reason, by=caller.id)
+
+
+async def lift_brake(context: Context, caller: Caller, target: str) -> None:
+    caller.require(Action.REPAIR)
+    async with context.database.transaction() as sql:
+        await brakes.lift_brake(sql, target, by=caller.id)
+
+
+async def read_dispatch(context: Context, caller: Caller, dispatch_id: str) -> DispatchView:
+    caller.require(Action.REPAIR, Action.AUDIT)
+    async with context.database.read() as sql:
+        return await reading.get_dispatch(sql, dispatch_id)
+
+
+async def resolve_dispatch(
+    context: Context,
+    caller: Caller,
+    dispatch_id: str,
+    outcome: resolving.Resolution,
+    reason: str,
+    downstream_id: str | None,
+) -> DispatchView:
+    caller.require(Action.REPAIR)
+    return await resolving.resolve(context, dispatch_id, outcome, reason, downstream_id, by=caller.id)

@@ -1,0 +1,42 @@
+"""Two installations on one database server and one Temporal namespace."""
+
+from datetime import UTC, datetime, timedelta
+
+from tests.rig.flows import approval, flow, node, post
+from tests.rig.processes import eventually
+
+
+def test_they_see_nothing_of_each_other(new_stack, new_database, postgres, receiver):
+    shared = {"database_url": new_database()} if postgres else {}
+    one, other = (
+        new_stack(**shared, **{"PAUSEGATE_DATABASE_SCHEMA": name} if postgres else {}).start()
+        for name in ("one", "other")
+    )
+    run = one.api.start(flow(approval()))
+    record = f"/data/{(name := one.declare())}/{one.api.add(name, amount=1)}"
+
+    for path in (run.path, run.request_path(), record, f"/automation/{run.flow}"):
+        assert other.api.get("admin", path).status == 404
+    assert other.api.get("admin", "/operations/pauses").data["pauses"] == []
+    assert run.id not in other.api.download("admin", "/audit/export").text
+    assert (
+        other.api.get(
+            None, "/notifications", headers={"authorization": f"Bearer {one.tokens['admin']}"}
+        ).status
+        == 401
+    )
+
+    at = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
+    scheduled = flow(
+        node("start", "start", schedule={"type": "once", "at": at}),
+        post("pay", receiver.url, body={}),
+        type="schedule",
+    )
+    for stack in (one, other):
+        stack.api.publish(scheduled)
+    eventually(lambda: len({call.headers["idempotency-key"] for call in receiver.calls}) == 2)
+
+    stray = other.new_worker(PAUSEGATE_TASK_QUEUE=one.task_queue).launch()
+    eventually(lambda: "Another installation polls" in stray.log.read_text())
+    assert run.vote().body["resumed"]
+    assert (stray.stop(), "Worker polling" in stray.log.read_text()) == (0, False)
