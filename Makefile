@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # The tests start many Python processes, which should not each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint screenshots bench
 
 install: $(INSTALLED)
 
@@ -14,6 +14,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 $(ARGS)
+
+screenshots: $(INSTALLED)
+	$(BIN)/python -m tests.console.showcase
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.steps $(ARGS)

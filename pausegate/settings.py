@@ -27,8 +27,16 @@ MIN_SECRET_BYTES = 24
 SET_TOGETHER = (
     ("lifecycle_webhook_url", "lifecycle_webhook_secret"),
     ("smtp_url", "mail_from"),
-    ("oidc_issuer", "oidc_audience"),
     ("notify_webhook_url", "notify_webhook_secret"),
+)
+
+NEEDS = (
+    *SET_TOGETHER,
+    *(pair[::-1] for pair in SET_TOGETHER),
+    ("oidc_audience", "oidc_issuer"),
+    ("oidc_client_id", "oidc_issuer"),
+    ("oidc_client_id", "public_url"),
+    ("oidc_client_secret", "oidc_client_id"),
 )
 
 
@@ -88,6 +96,7 @@ SmtpUrl = Annotated[
 WebhookUrl = Annotated[
     AnyUrl, UrlConstraints(allowed_schemes=["http", "https"]), AfterValidator(_webhook_url)
 ]
+BaseUrl = Annotated[str, Field(pattern=r"^(https?://\S+)?$"), AfterValidator(lambda url: url.rstrip("/"))]
 Mailbox = Annotated[str, AfterValidator(_mailbox)]
 WebhookSecret = Annotated[str, AfterValidator(_webhook_secret)]
 EmptyIsUnset = BeforeValidator(lambda value: value or None)
@@ -114,12 +123,14 @@ class Settings(BaseSettings):
     retention_days: Annotated[Annotated[int, Field(ge=1, le=36_500)] | None, EmptyIsUnset] = None
     oidc_issuer: Annotated[Annotated[str, AfterValidator(_issuer)] | None, EmptyIsUnset] = None
     oidc_audience: Annotated[str | None, EmptyIsUnset] = None
+    oidc_client_id: Annotated[str | None, EmptyIsUnset] = None
+    oidc_client_secret: Annotated[str | None, EmptyIsUnset] = Field(None, repr=False)
+    oidc_scopes: str = "openid profile email"
     oidc_user_claim: str = "sub"
     oidc_groups_claim: str = "groups"
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_comma_separated)] = []
-    public_url: Annotated[
-        str, Field(pattern=r"^(https?://\S+)?$"), AfterValidator(lambda url: url.rstrip("/"))
-    ] = ""
+    public_url: BaseUrl = ""
+    temporal_ui_url: BaseUrl = ""
     signing_key: Annotated[Key | None, EmptyIsUnset] = Field(None, repr=False)
     # The first encrypts, and any of them decrypts.
     encryption_keys: Annotated[list[Key], NoDecode, BeforeValidator(_comma_separated)] = Field([], repr=False)
@@ -134,10 +145,13 @@ class Settings(BaseSettings):
     def _nothing_half_set(self) -> Self:
         faults = [
             Fault((missing,), f"is required when PAUSEGATE_{given.upper()} is set")
-            for pair in SET_TOGETHER
-            for given, missing in (pair, pair[::-1])
+            for given, missing in NEEDS
             if getattr(self, given) and not getattr(self, missing)
         ]
+        if self.oidc_issuer and not (self.oidc_audience or self.oidc_client_id):
+            faults.append(
+                Fault(("oidc_issuer",), "needs PAUSEGATE_OIDC_AUDIENCE or PAUSEGATE_OIDC_CLIENT_ID")
+            )
         if faults:
             reject(faults)
         return self

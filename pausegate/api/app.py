@@ -23,7 +23,7 @@ from pausegate.api import (
     verbs,
 )
 from pausegate.api.errors import add_error_handlers
-from pausegate.console import request_page
+from pausegate.console.site import add_console
 from pausegate.runs.context import Context
 
 
@@ -35,8 +35,12 @@ def create_app(context: Context) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         separate_input_output_schemas=False,
-        # Its logs would hold the values of requests that fail validation.
-        telemetry={"logs": False, "operation_spans": False},
+        # Its logs would hold the values that fail validation, and a sign-in URL is a secret.
+        telemetry={
+            "logs": False,
+            "operation_spans": False,
+            "exclude": lambda scope: "/sign-in/" in scope["path"],
+        },
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context, app.state.limiter = context, FixedWindowRateLimiter(MemoryStorage())
@@ -55,7 +59,8 @@ def create_app(context: Context) -> FastAPI:
         *(approvals.router, approvals.uploads, verbs.router, absences.router),
         *(dispatching.router, dispatching.connections, events.router, evidence.router),
         *(operations.router, operations.monitoring, directory.router, directory.scim),
-        *(notifications.router, data.router, request_page.router),
+        *(notifications.router, data.router),
     ):
         app.include_router(router)
+    add_console(app)
     return app

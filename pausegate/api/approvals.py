@@ -2,23 +2,23 @@
 
 from http import HTTPStatus
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import Query, Request, Response
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from pausegate import errors
 from pausegate.api.errors import BareFailure, Failure, documented
-from pausegate.api.guard import BareRoute, Calling, Services, bounded_body, guarded_router
+from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
 from pausegate.api.wire import PREFIX, ExactJson
-from pausegate.approvals import attachments, reading
+from pausegate.approvals import attachments, listing, reading
 from pausegate.approvals.acting import act
 from pausegate.approvals.attachments import Attachment
-from pausegate.approvals.reading import LARGEST_PAGE, RequestFilter
+from pausegate.approvals.listing import LARGEST_PAGE, RequestFilter
 from pausegate.approvals.requests import Status
 from pausegate.approvals.views import ActionView, RequestPage, RequestView
 from pausegate.directory.callers import Action
 from pausegate.views import View
+from pausegate.web.intake import bounded_body, download
 
 router = guarded_router(
     f"{PREFIX}/approvals/requests",
@@ -81,7 +81,7 @@ async def list_requests(
         query.object,
         query.record_id,
     )
-    return ExactJson(await reading.list_requests(context, caller, wanted))
+    return ExactJson(await listing.list_requests(context, caller, wanted))
 
 
 @router.get("/{request_id}", response_model=RequestView, responses=_READING)
@@ -100,12 +100,7 @@ async def list_actions(context: Services, caller: Calling, request_id: str) -> R
 )
 async def get_attachment(context: Services, caller: Calling, request_id: str, file_id: str) -> Response:
     """Always a download, so that a browser never runs a file as this site."""
-    name, content = await reading.get_attachment(context, caller, request_id, file_id)
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
-        "X-Content-Type-Options": "nosniff",
-    }
-    return Response(content, headers=headers, media_type="application/octet-stream")
+    return download(*await reading.get_attachment(context, caller, request_id, file_id))
 
 
 @uploads.post(

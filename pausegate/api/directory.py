@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
-from pausegate.api.guard import Calling, GuardedRoute, Services, bounded_body, guarded_router
+from pausegate.api.guard import Calling, GuardedRoute, Services, guarded_router
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.directory import roster
 from pausegate.directory.callers import Action
@@ -15,6 +15,7 @@ from pausegate.directory.roster import Group, Person, Places, Profile, Roster
 from pausegate.operations.people import change_directory
 from pausegate.store.tables import users
 from pausegate.views import View
+from pausegate.web.intake import bounded_body
 
 router = guarded_router(f"{PREFIX}/directory", "directory", Action.DIRECTORY)
 

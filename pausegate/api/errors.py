@@ -1,65 +1,22 @@
-"""One class, one status and one wire code. One handler reads this table; routes only raise."""
+"""Turns whatever a route raises into its answer."""
 
 from http import HTTPStatus
 from typing import Any, Literal
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
 from pausegate import errors
 from pausegate.api.wire import ExactJson
+from pausegate.console.pages import error_page
 from pausegate.errors import PausegateError
 from pausegate.interpreter.schema import Fault, fault_of
 from pausegate.operations.metrics import REFUSALS
 from pausegate.views import View
+from pausegate.web.statuses import WIRE
 
-# Without a code of its own here, an error's code is its reason.
-WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
-    errors.ValidationFailed: (HTTPStatus.BAD_REQUEST, None),
-    errors.InvalidScreenInput: (HTTPStatus.BAD_REQUEST, "VALIDATION_ERROR"),
-    errors.InvalidSignal: (HTTPStatus.BAD_REQUEST, "VALIDATION_ERROR"),
-    errors.FlowFailed: (HTTPStatus.BAD_REQUEST, None),
-    errors.Unauthenticated: (HTTPStatus.UNAUTHORIZED, None),
-    errors.InvalidSignature: (HTTPStatus.UNAUTHORIZED, None),
-    errors.PermissionDenied: (HTTPStatus.FORBIDDEN, None),
-    errors.VoteForbidden: (HTTPStatus.FORBIDDEN, None),
-    errors.NotFound: (HTTPStatus.NOT_FOUND, None),
-    errors.FlowNotFound: (HTTPStatus.NOT_FOUND, "RESOURCE_NOT_FOUND"),
-    errors.RunNotFound: (HTTPStatus.NOT_FOUND, "RESOURCE_NOT_FOUND"),
-    errors.RequestNotFound: (HTTPStatus.NOT_FOUND, None),
-    errors.ObjectNotFound: (HTTPStatus.NOT_FOUND, None),
-    errors.RecordNotFound: (HTTPStatus.NOT_FOUND, None),
-    errors.LivesElsewhere: (HTTPStatus.BAD_REQUEST, None),
-    errors.InvalidFilter: (HTTPStatus.BAD_REQUEST, None),
-    errors.DuplicateRecord: (HTTPStatus.CONFLICT, None),
-    errors.RecordLocked: (HTTPStatus.CONFLICT, None),
-    errors.MethodNotAllowed: (HTTPStatus.METHOD_NOT_ALLOWED, None),
-    errors.FlowDisabled: (HTTPStatus.CONFLICT, None),
-    errors.ResumeInProgress: (HTTPStatus.CONFLICT, None),
-    errors.AmbiguousPause: (HTTPStatus.CONFLICT, None),
-    errors.AmbiguousRun: (HTTPStatus.CONFLICT, None),
-    errors.BusinessKeyInUse: (HTTPStatus.CONFLICT, None),
-    errors.TooManySignals: (HTTPStatus.TOO_MANY_REQUESTS, None),
-    errors.DutiesConflict: (HTTPStatus.FORBIDDEN, "FORBIDDEN"),
-    errors.PayloadChanged: (HTTPStatus.CONFLICT, None),
-    errors.Throttled: (HTTPStatus.TOO_MANY_REQUESTS, None),
-    errors.TooManyRequests: (HTTPStatus.TOO_MANY_REQUESTS, None),
-    errors.LimitExceeded: (HTTPStatus.UNPROCESSABLE_ENTITY, None),
-    errors.NoSigningKey: (HTTPStatus.CONFLICT, None),
-    errors.NoEncryptionKey: (HTTPStatus.CONFLICT, None),
-    errors.InvalidState: (HTTPStatus.CONFLICT, None),
-    errors.ResumeTargetLost: (HTTPStatus.CONFLICT, None),
-    errors.PayloadTooLarge: (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, None),
-    errors.IdempotencyKeyReused: (HTTPStatus.UNPROCESSABLE_ENTITY, None),
-    errors.ResumeFailed: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
-    errors.InternalError: (HTTPStatus.INTERNAL_SERVER_ERROR, None),
-    # An outage must not look like a missing run.
-    errors.IssuerUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
-    errors.SourceUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
-    errors.StoreUnavailable: (HTTPStatus.SERVICE_UNAVAILABLE, None),
-}
 HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.SERVICE_UNAVAILABLE: {"Retry-After": "2"},
@@ -115,13 +72,16 @@ def add_error_handlers(app: FastAPI) -> None:
         app.add_exception_handler(kind, _respond)
 
 
-async def _respond(request: Request, raised: Exception) -> ExactJson:
+async def _respond(request: Request, raised: Exception) -> Response:
     error = _as_refusal(request, raised)
     status, code = WIRE[type(error)]
     headers = HEADERS.get(status) or getattr(raised, "headers", None)
     if isinstance(error, errors.TooManyRequests):
         headers = {"Retry-After": str(error.details["retryAfter"])}
     REFUSALS.labels(error.reason).inc()
+    is_lost_browser = "route" not in request.scope and "text/html" in request.headers.get("accept", "")
+    if hasattr(request.state, "page") or is_lost_browser:
+        return error_page(request, error)
     shared = {"code": code or error.reason, "reason": error.reason, "details": error.details or None}
     if object_name := request.path_params.get("object_name"):
         failure = DataFailure.model_validate({**shared, "error": error.message, "object": object_name})
@@ -149,6 +109,10 @@ def _as_refusal(request: Request, raised: Exception) -> PausegateError:
             )
         case HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED):
             return errors.MethodNotAllowed(f"{request.url.path} does not take {request.method}")
+        case HTTPException(status_code=HTTPStatus.BAD_REQUEST):
+            return errors.ValidationFailed(raised.detail)
+        case HTTPException(status_code=HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+            return errors.PayloadTooLarge(raised.detail)
         case HTTPException(status_code=HTTPStatus.NOT_FOUND):
             return errors.NotFound(f"There is no route {request.url.path}")
     return errors.InternalError("Something went wrong; the server's log has the cause")

@@ -1,7 +1,5 @@
 """What all routes but health, discovery and webhooks do first: check the token, and bound the body."""
 
-import math
-import time
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Annotated, Any
@@ -9,23 +7,16 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
-from limits import RateLimitItemPerMinute
-from limits.aio.strategies import FixedWindowRateLimiter
-from starlette.requests import ClientDisconnect
 
 from pausegate.directory.callers import Action, Caller
 from pausegate.errors import (
-    PayloadTooLarge,
-    TooManyRequests,
     Unauthenticated,
-    ValidationFailed,
     refusal_of,
 )
 from pausegate.interpreter import values
 from pausegate.operations.people import identify
 from pausegate.runs.context import Context
-
-MAX_BODY_BYTES = 1024 * 1024
+from pausegate.web.intake import bounded_body, count_request
 
 # The path under which a team's app has mounted this one.
 mounted_at: ContextVar[str] = ContextVar("mounted_at", default="")
@@ -90,29 +81,6 @@ async def _identify(request: Request) -> Caller:
     if not (credentials := await _bearer(request)):
         raise Unauthenticated("Send a token as `Authorization: Bearer <token>`")
     return await identify(await _context(request), credentials.credentials)
-
-
-async def count_request(request: Request, *caller: str) -> None:
-    """Each process counts for itself."""
-    limiter: FixedWindowRateLimiter = request.app.state.limiter
-    limit = RateLimitItemPerMinute((await _context(request)).settings.requests_per_minute)
-    if not await limiter.hit(limit, *caller):
-        seconds = (await limiter.get_window_stats(limit, *caller)).reset_time - time.time()
-        raise TooManyRequests(
-            f"A caller may make {limit.amount} requests a minute", retryAfter=max(math.ceil(seconds), 1)
-        )
-
-
-async def bounded_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise PayloadTooLarge(f"A request body may have at most {limit} bytes")
-    except ClientDisconnect:
-        raise ValidationFailed("The connection closed before the body ended") from None
-    return bytes(body)
 
 
 async def _context(request: Request) -> Context:

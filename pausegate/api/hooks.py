@@ -7,10 +7,11 @@ from pydantic import Field
 
 from pausegate import errors
 from pausegate.api.errors import Failure, documented
-from pausegate.api.guard import Services, bounded_body, count_request
+from pausegate.api.guard import Services
 from pausegate.api.wire import PREFIX, Success, success
 from pausegate.triggers.webhooks import receive
 from pausegate.views import View
+from pausegate.web.intake import bounded_body, count_request
 
 router = APIRouter(prefix=f"{PREFIX}/automation/hooks", tags=["webhooks"])
 

@@ -22,7 +22,7 @@ from scim2_server.responses import ScimResponse
 from scim2_server.service import ScimService
 from scim2_server.utils import load_default_resource_types, load_default_schemas
 
-from pausegate.approvals.handover import reseat_holders
+from pausegate.approvals.handover import follow_directory
 from pausegate.directory.callers import Caller
 from pausegate.directory.changes import lock_directory
 from pausegate.directory.scim import DirectoryStorage
@@ -83,5 +83,6 @@ async def _carry_out(context: Context, caller: Caller, asked: ScimRequest) -> Sc
             await lock_directory(sql)
         storage = DirectoryStorage(sql, _SERVICE, caller.id)
         reply = await AsyncScimHandler(_SERVICE, storage).handle(asked)
-    await reseat_holders(context, storage.holders)
+    if not is_read:
+        await follow_directory(context)
     return reply

@@ -26,7 +26,7 @@ router = guarded_router(
     f"{PREFIX}/approvals/requests/{{request_id}}", "approvals", Action.REQUESTS, route_class=BareRoute
 )
 
-Comment = Annotated[str, Field(max_length=10_000)]
+Comment = Annotated[str, Field(max_length=conversation.MAX_COMMENT)]
 
 
 class Said(Strict):

@@ -8,9 +8,10 @@ from sqlalchemy import select
 from pausegate.approvals.case import Case
 from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.approvals.handover import reseat
-from pausegate.approvals.reading import DENIED, REFUSED, may_see, view_of
+from pausegate.approvals.reading import may_see, view_of
 from pausegate.approvals.requests import columns
 from pausegate.approvals.views import RequestView
+from pausegate.approvals.visibility import DENIED, REFUSED
 from pausegate.directory.callers import Caller
 from pausegate.dispatch.outside_records import reread
 from pausegate.errors import DutiesConflict, InvalidState, PayloadChanged, ResumeTargetLost, VoteForbidden

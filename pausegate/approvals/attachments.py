@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.approvals.case import Case
 from pausegate.approvals.rights import find_seat, is_submitter, require_pending
 from pausegate.directory.callers import Caller
-from pausegate.errors import InvalidState, NotFound, ValidationFailed, VoteForbidden
+from pausegate.errors import InvalidState, NotFound, PayloadTooLarge, ValidationFailed, VoteForbidden
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
 from pausegate.runs.run import new_id
@@ -31,6 +31,8 @@ class Attachment(SnakeView):
 
 async def attach(case: Case, caller: Caller, name: str, content: bytes) -> JsonObject:
     require_pending(case)
+    if len(content) > MAX_BYTES:
+        raise PayloadTooLarge(f"A file may have at most {MAX_BYTES} bytes")
     if not (caller.is_admin or is_submitter(case, caller) or await find_seat(case, caller)):
         raise VoteForbidden("Only the submitter, pending approvers and admins may attach a file")
     if len(await attachments_of(case.tx.sql, case.request.id)) >= MAX_FILES:

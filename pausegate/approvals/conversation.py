@@ -21,6 +21,7 @@ from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
 from pausegate.store.tables import audit
 
+MAX_COMMENT = 10_000
 REMINDER_GAP = timedelta(hours=4)
 
 

@@ -32,11 +32,15 @@ class Ballot:
     attachments: Sequence[str] = ()
     # The hash of the snapshot that the voter saw.
     payload_hash: str | None = None
+    # What the voter took it for, if they say.
+    is_override: bool | None = None
 
 
 async def vote(case: Case, caller: Caller, ballot: Ballot) -> JsonObject:
     request, approves = case.request, ballot.decision == "approve"
     seat = await seat_or_override(case, caller, ballot.comment)
+    if ballot.is_override not in (None, seat is None):
+        raise InvalidState("Who is asked has changed since you read this request; look at it again")
     if ballot.payload_hash not in (None, request.payload_hash):
         raise PayloadChanged("payloadHash is not that of this request's snapshot; read it again")
     if faults := list(_output_faults(request.rules.decision_outputs, ballot, request.outputs)):

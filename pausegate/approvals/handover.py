@@ -1,8 +1,8 @@
 """Moving seats: by their holder, by an admin, by escalation, or because the directory has changed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select, update
 
 from pausegate.approvals.case import Case
 from pausegate.approvals.rights import find_seat, require_override, require_pending
@@ -10,10 +10,11 @@ from pausegate.approvals.seats import Seat, SeatStatus, has_voted, pad, pending_
 from pausegate.approvals.slate import members_of, reseated
 from pausegate.approvals.telling import ask_newcomers
 from pausegate.directory.callers import Caller
+from pausegate.directory.changes import lock_directory
 from pausegate.directory.people import NAMES_PER_QUERY
 from pausegate.errors import DutiesConflict, ValidationFailed, VoteForbidden
 from pausegate.runs.context import Context
-from pausegate.store.tables import approval_seats
+from pausegate.store.tables import approval_seats, memberships, users
 from pausegate.views import SnakeView
 
 
@@ -97,10 +98,35 @@ async def reseat(case: Case) -> None:
         await ask_newcomers(case, asked)
 
 
-async def reseat_holders(context: Context, holders: Collection[str]) -> None:
-    for request_id in await _requests_waiting(context, list(holders)):
+async def follow_directory(context: Context) -> int:
+    """Reseat wherever a user who has changed holds a seat, or could fill a vacancy. Returns their number."""
+    is_unsettled = users.c.unsettled_since.is_not(None)
+    async with context.database.snapshot() as sql:
+        changed = dict(
+            (await sql.execute(select(users.c.id, users.c.unsettled_since).where(is_unsettled))).all()
+        )
+        if not changed:
+            return 0
+        places = await sql.execute(
+            select(memberships.c.kind, memberships.c.name).join(users).where(is_unsettled).distinct()
+        )
+        vacancies = [
+            "role:member",
+            *(f"user:{name}" for name in changed),
+            *(f"{kind}:{name}" for kind, name in places),
+        ]
+    for request_id in await _requests_waiting(context, [*changed, *vacancies]):
         async with context.transaction() as tx:
             await reseat(await Case.lock(tx, request_id))
+    async with context.database.transaction() as sql:
+        await lock_directory(sql)
+        settled = (
+            update(users)
+            .filter_by(id=bindparam("user"), unsettled_since=bindparam("since"))
+            .values(unsettled_since=None)
+        )
+        await sql.execute(settled, [{"user": name, "since": since} for name, since in changed.items()])
+    return len(changed)
 
 
 async def move_all_seats(context: Context, caller: Caller, holder: str, to: str, comment: str) -> Moved:

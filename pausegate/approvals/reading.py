@@ -1,16 +1,15 @@
 """Reading requests and their audit trail, as far as the caller may see them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import ColumnElement, Text, func, or_, select, true, type_coerce, union
+from sqlalchemy import exists, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.attachments import attachments_of, content_of
 from pausegate.approvals.case import barred_from
 from pausegate.approvals.delegations import delegators_of
-from pausegate.approvals.requests import Request, Status, columns, find_requests, require_request
+from pausegate.approvals.requests import Request, Status, columns, require_request
+from pausegate.approvals.rights import is_rework_of
 from pausegate.approvals.seats import (
     Seat,
     SeatStatus,
@@ -20,33 +19,19 @@ from pausegate.approvals.seats import (
     seats_of,
     tally,
 )
-from pausegate.approvals.views import ActionView, RequestPage, RequestView, Viewer
+from pausegate.approvals.views import ActionView, Outcome, RequestView, Viewer
+from pausegate.approvals.visibility import DENIED, REFUSED, visible_to
 from pausegate.directory.callers import Action, Caller
 from pausegate.directory.people import Directory
 from pausegate.runs.context import Context, now
-from pausegate.store.tables import approval_requests, approval_seats, audit
-
-LARGEST_PAGE = 200
-# Neither is part of the request's story. Auditors are shown the attempts that segregation of duties refused.
-DENIED, REFUSED = "deny", "refuse"
-
-
-@dataclass(frozen=True)
-class RequestFilter:
-    statuses: Sequence[str] = ()
-    submitter_id: str | None = None
-    approver_ids: Sequence[str] = ()
-    text: str | None = None
-    limit: int | None = None
-    offset: int = 0
-    object_name: str | None = None
-    record_id: str | None = None
+from pausegate.runs.pauses import own_live_pauses
+from pausegate.store.tables import approval_seats, audit, pauses
 
 
 async def view_of(
     sql: AsyncConnection, directory: Directory, caller: Caller, request: Request, seats: list[Seat]
 ) -> RequestView:
-    [view] = await _views(sql, directory, caller, [request], {request.id: seats})
+    [view] = await views_of(sql, directory, caller, [request], {request.id: seats})
     if request.status == Status.PENDING and request.rules.behavior != "first_response":
         view.decision_progress = tally(request.rules, seats)
     view.attachments = await attachments_of(sql, request.id) or None
@@ -56,9 +41,44 @@ async def view_of(
 async def get_request(context: Context, caller: Caller, request_id: str) -> RequestView:
     async with context.database.snapshot() as sql:
         request = await _require_visible(sql, caller, request_id)
-        return await view_of(
+        view = await view_of(
             sql, context.directory, caller, request, (await seats_of(sql, [request_id]))[request_id]
         )
+        view.viewer.verbs = await _verbs(sql, caller, request, view.viewer)
+        if request.status != Status.PENDING:
+            view.next_id = await _next_round(sql, caller, request_id)
+    return view
+
+
+async def get_outcome(context: Context, caller: Caller, request_id: str) -> Outcome:
+    """For someone who was asked, and no longer sees the request because it closed without them."""
+    seats = approval_seats.c
+    async with context.database.snapshot() as sql:
+        holders = [caller.id, *await delegators_of(sql, caller.id)]
+        was_asked = exists().where(
+            seats.request_id == columns.id, seats.holder.in_(holders), seats.status == SeatStatus.UNUSED
+        )
+        request = await require_request(sql, request_id, was_asked)
+        closer = (
+            await sql.scalar(select(pauses.c.ended_by).filter_by(id=request.pause_id))
+            if request.status != Status.SUPERSEDED
+            else None
+        )
+        return Outcome(
+            request.title or request.flow_label,
+            request.node_label,
+            request.status,
+            request.completed_at,
+            (await context.directory.names(sql, [closer])).get(closer) if closer else None,
+            await _next_round(sql, caller, request_id),
+        )
+
+
+async def _next_round(sql: AsyncConnection, caller: Caller, request_id: str) -> str | None:
+    following: str | None = await sql.scalar(
+        select(columns.id).where(columns.previous_id == request_id, await visible_to(sql, caller))
+    )
+    return following
 
 
 async def get_attachment(
@@ -66,19 +86,6 @@ async def get_attachment(
 ) -> tuple[str, bytes]:
     async with context.database.snapshot() as sql:
         return await content_of(sql, (await _require_visible(sql, caller, request_id)).id, file_id)
-
-
-async def list_requests(context: Context, caller: Caller, wanted: RequestFilter) -> RequestPage:
-    limit = wanted.limit or LARGEST_PAGE
-    async with context.database.snapshot() as sql:
-        conditions = [await _visible_to(sql, caller), *await _conditions(sql, wanted)]
-        found = await find_requests(sql, *conditions, limit=limit + 1, offset=wanted.offset)
-        total = wanted.limit and await sql.scalar(
-            select(func.count()).select_from(approval_requests).where(*conditions)
-        )
-        seats = await seats_of(sql, [request.id for request in found])
-        views = await _views(sql, context.directory, caller, found[:limit], seats)
-    return RequestPage(data=views, total=total, has_more=len(found) > limit)
 
 
 async def list_actions(context: Context, caller: Caller, request_id: str) -> list[ActionView]:
@@ -106,55 +113,32 @@ async def list_actions(context: Context, caller: Caller, request_id: str) -> lis
 
 async def may_see(sql: AsyncConnection, caller: Caller, request_id: str) -> bool:
     return bool(
-        await find_requests(sql, columns.id == request_id, await _visible_to(sql, caller, request_id))
+        await sql.scalar(select(columns.id).where(columns.id == request_id, await visible_to(sql, caller)))
     )
 
 
 async def _require_visible(sql: AsyncConnection, caller: Caller, request_id: str) -> Request:
-    return await require_request(sql, request_id, await _visible_to(sql, caller, request_id))
+    return await require_request(sql, request_id, await visible_to(sql, caller))
 
 
-async def _visible_to(sql: AsyncConnection, caller: Caller, only: str | None = None) -> ColumnElement[bool]:
-    """Who sees all runs, the submitter, pending approvers and their delegates, and all who have acted."""
-    if caller.sees_everything:
-        return true()
-    submitted = approval_requests.alias()
-    parts = [
-        select(submitted.c.id).where(submitted.c.submitter_id == caller.id),
-        await _pending_with(sql, [caller.id]),
-        select(audit.c.request_id).where(
-            audit.c.actor_id == caller.id, audit.c.action.not_in([DENIED, REFUSED])
-        ),
+async def _verbs(sql: AsyncConnection, caller: Caller, request: Request, viewer: Viewer) -> set[str]:
+    """Those that are worth offering. Each checks for itself."""
+    if request.status == Status.RETURNED and viewer.is_submitter:
+        is_back = any(is_rework_of(pause, request) for pause in await own_live_pauses(sql, request.run_id))
+        return {"resubmit", "recall"} if is_back else set()
+    offers = [
+        (viewer.can_act, {"approve", "reject", "reassign", "comment", "request_info", "attach"}),
+        (viewer.can_act and request.can_revise, {"revise"}),
+        (viewer.can_override, {"approve", "reject"}),
+        (viewer.is_submitter, {"comment", "remind", "recall", "attach"}),
+        (caller.is_admin, {"reassign", "recall", "attach"}),
     ]
-    return columns.id.in_(
-        union(*(part if only is None else part.where(part.selected_columns[0] == only) for part in parts))
-    )
-
-
-async def _pending_with(sql: AsyncConnection, user_ids: Sequence[str]) -> Any:
-    seats, holders = approval_seats.c, [*user_ids, *await delegators_of(sql, *user_ids)]
-    return select(seats.request_id).where(seats.holder.in_(holders), seats.status == SeatStatus.PENDING)
-
-
-async def _conditions(sql: AsyncConnection, wanted: RequestFilter) -> list[ColumnElement[bool]]:
-    equal = {
-        "submitter_id": wanted.submitter_id,
-        "object_name": wanted.object_name,
-        "record_id": wanted.record_id,
+    return {
+        verb for applies, verbs in offers if applies and request.status == Status.PENDING for verb in verbs
     }
-    conditions = [columns[name] == value for name, value in equal.items() if value]
-    if wanted.statuses:
-        conditions.append(columns.status.in_(wanted.statuses))
-    if wanted.approver_ids:
-        conditions.append(columns.id.in_(await _pending_with(sql, wanted.approver_ids)))
-    if wanted.text:
-        names = ("flow_name", "flow_label", "node_label", "submitter_id", "payload")
-        searched = [type_coerce(columns[name], Text) for name in names]
-        conditions.append(or_(*(column.icontains(wanted.text, autoescape=True) for column in searched)))
-    return conditions
 
 
-async def _views(
+async def views_of(
     sql: AsyncConnection,
     directory: Directory,
     caller: Caller,
@@ -197,6 +181,9 @@ def _view(request: Request, seats: list[Seat], names: Mapping[str, str], viewer:
         "decision_outputs": [output.key for output in outputs] or None,
         "decision_output_defs": [output.as_json() for output in outputs] or None,
         "viewer": viewer,
+        "title": request.title,
+        "binds": request.rules.binds,
+        "status_field": request.rules.approval_status_field,
         "needs_admin": (request.status == Status.PENDING and request.needs_admin) or None,
     }
     if request.status == Status.PENDING:

@@ -3,17 +3,23 @@
 from pausegate.approvals.case import Case
 from pausegate.approvals.closing import close, decide
 from pausegate.approvals.requests import Status
-from pausegate.approvals.rights import is_submitter, require_pending, require_seat, require_submitter
+from pausegate.approvals.rights import (
+    is_rework_of,
+    is_submitter,
+    require_pending,
+    require_seat,
+    require_submitter,
+)
 from pausegate.approvals.telling import tell_approvers, tell_submitter
 from pausegate.directory.callers import Caller
 from pausegate.errors import InvalidState, ValidationFailed
-from pausegate.interpreter.messages import EventKind, PauseKind
+from pausegate.interpreter.messages import EventKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs import inbox, pauses
 from pausegate.runs.cancel import cancel_run
 from pausegate.runs.inbox import Waiter
 from pausegate.runs.lifecycle import settle
-from pausegate.runs.pauses import Pause, PauseStatus
+from pausegate.runs.pauses import Pause
 
 
 async def revise(case: Case, caller: Caller, comment: str | None) -> JsonObject:
@@ -63,11 +69,7 @@ async def _rework_pause(case: Case) -> Pause:
     if request.status != Status.RETURNED:
         raise InvalidState(f"The request is {request.status}, not returned")
     for pause in await pauses.own_live_pauses(case.tx.sql, case.run.id):
-        if (pause.kind, pause.status, pause.detail.get("requestId")) == (
-            PauseKind.REVISION,
-            PauseStatus.OPEN,
-            request.id,
-        ):
+        if is_rework_of(pause, request):
             return pause
         if pause.id == request.pause_id:
             raise InvalidState("The run has yet to take the send-back; try again shortly")

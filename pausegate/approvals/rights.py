@@ -2,7 +2,7 @@
 
 from pausegate.approvals.case import Case
 from pausegate.approvals.delegations import delegators_of
-from pausegate.approvals.requests import Status
+from pausegate.approvals.requests import Request, Status
 from pausegate.approvals.seats import Seat, has_voted, seat_for
 from pausegate.directory.callers import Caller
 from pausegate.errors import (
@@ -13,6 +13,8 @@ from pausegate.errors import (
     ValidationFailed,
     VoteForbidden,
 )
+from pausegate.interpreter.messages import PauseKind
+from pausegate.runs.pauses import Pause, PauseStatus
 from pausegate.runs.run import RunStatus
 
 
@@ -73,3 +75,11 @@ async def _require_unbarred(case: Case, caller: Caller) -> dict[str, str]:
     if caller.id in (barred := await case.barred()):
         raise DutiesConflict(barred[caller.id])
     return barred
+
+
+def is_rework_of(pause: Pause, request: Request) -> bool:
+    return (pause.kind, pause.status, pause.detail.get("requestId")) == (
+        PauseKind.REVISION,
+        PauseStatus.OPEN,
+        request.id,
+    )

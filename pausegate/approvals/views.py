@@ -1,5 +1,7 @@
 """A request and its audit trail, as callers see them."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from pydantic import Field
@@ -15,6 +17,7 @@ class Viewer(SnakeView):
     can_act: bool
     is_submitter: bool
     can_override: bool
+    verbs: set[str] = Field(set(), exclude=True)
 
 
 class RequestView(SnakeView):
@@ -53,6 +56,13 @@ class RequestView(SnakeView):
     decision_progress: Tally | None = None
     attachments: list[Attachment] | None = None
     viewer: Viewer
+    is_overdue: bool = Field(description="It has been escalated.")
+    next_id: str | None = Field(None, alias="next_request_id")
+    # For the console.
+    title: str | None = Field(None, exclude=True)
+    binds: list[str] = Field([], exclude=True)
+    outputs: JsonObject = Field({}, exclude=True)
+    status_field: str | None = Field(None, exclude=True)
 
 
 class ActionView(SnakeView):
@@ -79,3 +89,15 @@ class RequestPage(SnakeView):
     data: list[RequestView]
     total: int | None = Field(None, description="Only when a `limit` was given.")
     has_more: bool = Field(alias="hasMore")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """No more than the notice that asked for it told, and how it ended."""
+
+    heading: str
+    step: str
+    status: str
+    closed_at: datetime | None
+    by: str | None
+    next_id: str | None

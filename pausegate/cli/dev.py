@@ -6,6 +6,7 @@ import json
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 import typer
@@ -13,7 +14,7 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.api.server import listen, serve
-from pausegate.approvals.handover import reseat_holders
+from pausegate.approvals.handover import follow_directory
 from pausegate.audit.signing import Signer
 from pausegate.cli.administration import (
     outage_explained,
@@ -27,6 +28,7 @@ from pausegate.cli.flow_files import read_flow_folder
 from pausegate.cli.processes import run_until_stopped
 from pausegate.connections.definition import Connections
 from pausegate.directory.roster import Roster, active_user_ids, apply_roster
+from pausegate.directory.sessions import create_link, link_to
 from pausegate.directory.tokens import authenticate, create_token
 from pausegate.errors import SetupError
 from pausegate.flows import catalog
@@ -41,6 +43,7 @@ from pausegate.worker.process import work
 
 ACTOR = "cli:dev"
 LOOPBACK = ["127.0.0.0/8", "::1/128"]
+LINKS_SHOWN = 20
 FIRST_USERS = {"users": [{"id": "admin", "name": "Admin", "roles": ["admin"]}]}
 
 
@@ -71,6 +74,7 @@ def run_dev(
     own = {
         "allowed_networks": [*settings.allowed_networks, *LOOPBACK],
         "public_url": settings.public_url or url,
+        "temporal_ui_url": f"http://{HOST}:{ui_port}" if ui_port else "",
         "encryption_keys": settings.encryption_keys or [_kept_secret(data_dir / "encryption-key.json")],
         "signing_key": settings.signing_key or _kept_secret(data_dir / "signing-key.json"),
     }
@@ -86,12 +90,14 @@ def run_dev(
             with outage_explained():
                 tokens = await _prepare(context, roster, declared, flows, data_dir / "tokens.json")
                 await save_connections(context, connections)
+                links = await _links(context, list(tokens)[:LINKS_SHOWN])
             polling = asyncio.Event()
 
             async def announce() -> None:
                 await polling.wait()
                 _write_private(target, {"url": url, "temporal": temporal, "tokens": tokens})
                 typer.echo(f"Pausegate is ready at {url}. Tokens for {', '.join(tokens)} are in {target}.")
+                typer.echo("\n".join(["Sign in to the console as:", *links]))
 
             async with alongside(relay(context), announce()):
                 await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
@@ -113,20 +119,28 @@ async def _prepare(
     context: Context, roster: Roster | None, declared: Declarations | None, flows: Sequence[Flow], kept: Path
 ) -> dict[str, str]:
     await schema.upgrade(context.database)
-    holders = set()
     async with context.database.transaction() as sql:
         if roster or not await active_user_ids(sql):
-            holders = (
-                await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS), by=ACTOR)
-            ).holders
+            await apply_roster(sql, roster or Roster.model_validate(FIRST_USERS), by=ACTOR)
         if declared:
             await apply_declarations(sql, declared, by=ACTOR)
         for flow in flows:
             await catalog.publish(sql, flow, ACTOR)
         tokens = await _tokens(sql, kept)
     _write_private(kept, tokens)
-    await reseat_holders(context, holders)
+    await follow_directory(context)
     return tokens
+
+
+async def _links(context: Context, user_ids: list[str]) -> list[str]:
+    """They work more than once, so that one browser can switch between the users."""
+    width, url = max(map(len, user_ids)), context.settings.public_url
+    async with context.database.transaction() as sql:
+        made = {
+            name: await create_link(sql, name, timedelta(days=7), "standing_link", by=ACTOR)
+            for name in user_ids
+        }
+    return [f"  {name:{width}}  {link_to(url, secret)}" for name, secret in made.items()]
 
 
 async def _tokens(sql: AsyncConnection, kept: Path) -> dict[str, str]:

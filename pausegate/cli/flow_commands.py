@@ -74,18 +74,12 @@ def revisions(name: str, user: AsUser = None, as_json: AsJson = False) -> None:
 @flows.command()
 def diff(name: str, old: int, new: int, user: AsUser = None) -> None:
     """Show what changed between two revisions."""
-    from difflib import unified_diff
-
-    from msgspec.json import format as indented
-
     from pausegate.cli.printing import printable
-    from pausegate.interpreter.values import encode
+    from pausegate.interpreter.diffs import diff_lines
 
     with calling(user) as client:
-        before, after = (
-            indented(encode(client.flow(name, each))).decode().split("\n") for each in (old, new)
-        )
-    for line in unified_diff(before, after, f"{name} {old}", f"{name} {new}", lineterm=""):
+        before, after = (client.flow(name, each) for each in (old, new))
+    for line in diff_lines(before, after, f"{name} {old}", f"{name} {new}"):
         typer.echo(printable(line))
 
 

@@ -48,10 +48,11 @@ def recover(
     typer.echo(
         f"Workflows rebuilt: {done.rebuilt}. Runs whose further writes start in doubt: {len(done.in_doubt)}."
     )
-    for run_id in dict.fromkeys(done.unknown):
-        typer.echo(
-            f"{run_id} began after the backup, and is lost. Its history in Temporal shows what it did."
-        )
+    if done.unknown:
+        typer.echo("These began after the backup. A parent starts its children again; the others are lost:")
+        typer.echo("\n".join(dict.fromkeys(done.unknown)))
+    if restored != "temporal":
+        typer.echo("Repeat any cancel that came after the backup, then run `pausegate brake off all`.")
 
 
 def export(folder: Path) -> None:

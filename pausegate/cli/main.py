@@ -30,6 +30,7 @@ app.add_typer(people_commands.directory, name="directory")
 app.add_typer(objects, name="objects", help="Declare the objects of the record store.")
 app.add_typer(people_commands.token, name="token")
 app.add_typer(people_commands.key, name="key")
+app.command()(people_commands.link)
 app.add_typer(flow_commands.flows, name="flows")
 app.add_typer(run_commands.runs, name="runs")
 app.command()(run_commands.resume)
@@ -103,7 +104,7 @@ def temporal(
 
 @app.command()
 def api(host: str = "127.0.0.1", port: Port = 3900) -> None:
-    """Serve the HTTP API."""
+    """Serve the HTTP API and the console."""
     from pausegate.cli.processes import run_api
 
     with reported():
@@ -135,6 +136,22 @@ def validate(files: Annotated[list[Path], typer.Argument(help="Flows in JSON or 
     for path, (_, faults) in zip(files, results, strict=True):
         typer.echo("\n".join(faults) or f"{path}: ok")
     raise typer.Exit(any(faults for _, faults in results))
+
+
+@app.command()
+def graph(file: Path) -> None:
+    """Print a flow file's graph in Mermaid."""
+    from pausegate.cli.flow_files import read_flow
+    from pausegate.errors import ValidationFailed
+    from pausegate.interpreter.drawing import as_mermaid
+    from pausegate.setup import load_setup
+
+    with reported():
+        load_setup()
+        flow, faults = read_flow(file)
+        if flow is None:
+            raise ValidationFailed("\n".join(faults))
+    typer.echo(as_mermaid(flow))
 
 
 @app.command()

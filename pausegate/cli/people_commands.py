@@ -93,6 +93,20 @@ def groups(as_json: AsJson = False) -> None:
     print_rows(reading(list_groups), ["name", "positions", "teams", "departments", "roles"], as_json)
 
 
+def link(user: str, expires_in_minutes: Annotated[int, typer.Option(min=1, max=7 * 24 * 60)] = 60) -> None:
+    """Print a link that signs USER in to the console, once."""
+    from datetime import timedelta
+
+    from pausegate.directory.sessions import create_link, link_to
+    from pausegate.errors import SetupError
+    from pausegate.settings import read_settings
+
+    with reported():
+        if not (public_url := read_settings().public_url):
+            raise SetupError("Set PAUSEGATE_PUBLIC_URL to where people reach the API")
+    typer.echo(link_to(public_url, changing(create_link, user, timedelta(minutes=expires_in_minutes))))
+
+
 @token.command("create")
 def create_user_token(user: str, expires_in_days: Days = None) -> None:
     """Print a new token for USER. It is stored hashed, and never shown again."""
@@ -103,7 +117,7 @@ def create_user_token(user: str, expires_in_days: Days = None) -> None:
 
 @token.command("revoke")
 def revoke_user_tokens(user: str) -> None:
-    """Revoke every token of USER."""
+    """Revoke every token, sign-in link and session of USER."""
     from pausegate.directory.tokens import revoke_tokens
 
     typer.echo(f"Revoked: {changing(revoke_tokens, user)}.")

@@ -1,1 +1,1 @@
-"""Pages for people. They call the same services as the API, and hold no rule of their own."""
+"""The web console. It shows what the services say, and holds no rule of its own."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
@@ -15,7 +16,7 @@ from pausegate.audit.log import note_change
 from pausegate.errors import InvalidState
 from pausegate.interpreter.values import JsonObject
 from pausegate.store.database import take_lock
-from pausegate.store.tables import group_members, group_places, memberships, tokens, users
+from pausegate.store.tables import group_members, group_places, memberships, sessions, tokens, users
 
 # With more users than this, going through all is cheaper than naming them.
 NAMED_AT_ONCE = 1000
@@ -24,8 +25,6 @@ NAMED_AT_ONCE = 1000
 @dataclass
 class Change:
     leavers: list[str] = field(default_factory=list)
-    # Pending approval seats of these users and vacancies may have to move.
-    holders: set[str] = field(default_factory=set)
 
 
 async def lock_directory(sql: AsyncConnection) -> None:
@@ -47,15 +46,13 @@ async def changing(
     after = await _standing(sql, theirs(users.c.id))
     changed = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
     change.leavers = sorted(before.keys() - after.keys())
-    change.holders = {*changed, "role:member"}
-    for user_id, person in after.items():
-        change.holders |= {f"user:{user_id}", *person["places"]}
     if changed:
         await _store_places(sql, changed)
         await note_change(sql, "directory", action, by, users=changed)
-    if change.leavers:
+    for owner in (tokens.c.owner, sessions.c.user_id) if change.leavers else ():
         await sql.execute(
-            delete(tokens).filter_by(owner=bindparam("leaver")), [{"leaver": name} for name in change.leavers]
+            delete(owner.table).where(owner == bindparam("leaver")),
+            [{"leaver": name} for name in change.leavers],
         )
 
 
@@ -85,7 +82,7 @@ async def _store_places(sql: AsyncConnection, people: dict[str, JsonObject | Non
         delete(memberships).filter_by(user_id=bindparam("user")), [{"user": name} for name in held]
     )
     await sql.execute(
-        update(users).filter_by(id=bindparam("user")),
+        update(users).filter_by(id=bindparam("user")).values(unsettled_since=datetime.now(UTC)),
         [{"user": user, "roles": [name for kind, name in held[user] if kind == "role"]} for user in held],
     )
     if rows := [{"kind": kind, "name": name, "user_id": user} for user in held for kind, name in held[user]]:
@@ -102,7 +99,12 @@ async def free_id(sql: AsyncConnection, wanted: str) -> str:
     return user_id
 
 
-async def require_unclaimed(sql: AsyncConnection, external_id: str | None, user_id: str) -> None:
-    others = select(users.c.id).where(users.c.external_id == external_id, users.c.id != user_id)
-    if external_id and (other := await sql.scalar(others)):
-        raise InvalidState(f"The user '{other}' already has the externalId '{external_id}'")
+async def claim_external_id(sql: AsyncConnection, external_id: str | None, user_id: str) -> None:
+    """A leaver keeps theirs until another user is given it, so that their tokens stay refused."""
+    others = (users.c.external_id == external_id) & (users.c.id != user_id)
+    if external_id:
+        await sql.execute(
+            update(users).where(others, ~users.c.active, users.c.scim.is_(None)).values(external_id=None)
+        )
+        if other := await sql.scalar(select(users.c.id).where(others)):
+            raise InvalidState(f"The user '{other}' already has the externalId '{external_id}'")

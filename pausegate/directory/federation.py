@@ -7,7 +7,7 @@ from sqlalchemy import Row, delete, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.directory.callers import Caller
-from pausegate.directory.changes import Change, changing, free_id, lock_directory
+from pausegate.directory.changes import changing, free_id, lock_directory
 from pausegate.directory.roster import MAX_NAME
 from pausegate.errors import Unauthenticated
 from pausegate.interpreter.values import JsonObject
@@ -46,17 +46,19 @@ async def known_caller(sql: AsyncConnection, identity: Identity) -> Caller | Non
     return _as_caller(row) if row and not _is_behind(row, identity) else None
 
 
-async def admit(sql: AsyncConnection, identity: Identity) -> tuple[Caller, Change]:
-    """A stranger is added only if one of their groups is mapped."""
+async def admit(sql: AsyncConnection, identity: Identity) -> Caller:
+    """A stranger is added only if one of their groups is mapped, and SCIM is not there to add them."""
     await lock_directory(sql)
     row, mapped = (
         await _find(sql, identity),
         identity.groups.intersection(await sql.scalars(select(group_places.c.name))),
     )
+    if row is None and await sql.scalar(select(users.c.id).where(users.c.scim_name.is_not(None)).limit(1)):
+        raise Unauthenticated("The token's user has not been provisioned")
     if not (row or mapped):
         raise Unauthenticated("The token's user is not in the directory, nor in a group that is mapped")
     user_id = row.id if row else await free_id(sql, identity.subject)
-    async with changing(sql, [user_id], "sign_in", f"oidc:{identity.subject}") as change:
+    async with changing(sql, [user_id], "sign_in", f"oidc:{identity.subject}"):
         if row is None:
             known = {
                 "id": user_id,
@@ -74,7 +76,7 @@ async def admit(sql: AsyncConnection, identity: Identity) -> tuple[Caller, Chang
                 await sql.execute(
                     group_members.insert(), [{"name": name, "user_id": user_id} for name in mapped]
                 )
-    return _as_caller((await sql.execute(select(users).filter_by(id=user_id))).one()), change
+    return _as_caller((await sql.execute(select(users).filter_by(id=user_id))).one())
 
 
 async def _find(sql: AsyncConnection, identity: Identity) -> Row[Any] | None:

@@ -1,10 +1,13 @@
-"""Checks an OpenID Connect issuer's tokens."""
+"""An OpenID Connect issuer: signing in there, and checking its tokens."""
 
 import asyncio
+import hashlib
 from dataclasses import dataclass
+from urllib.parse import quote_plus
 
 import httpx
 import jwt
+from jwt.utils import base64url_encode
 
 from pausegate.errors import IssuerUnavailable, Unauthenticated
 from pausegate.interpreter import values
@@ -15,6 +18,19 @@ CLOCK_SKEW_SECONDS = 30
 ANSWER_SECONDS = 5
 # A token with an unknown key makes the keys be fetched again, but anyone can send one.
 REFETCH_SECONDS = 2
+
+
+@dataclass(frozen=True, repr=False)
+class Attempt:
+    """One sign-in by the authorization code flow, with PKCE."""
+
+    client_id: str
+    client_secret: str | None
+    scopes: str
+    redirect_uri: str
+    state: str
+    nonce: str
+    verifier: str
 
 
 @dataclass
@@ -43,6 +59,45 @@ class Issuer:
             raise IssuerUnavailable(f"The identity provider's keys cannot be read: {error}") from None
         except (jwt.PyJWTError, ValueError, TypeError) as error:
             raise Unauthenticated(f"The token was refused: {error!a:.200}") from None
+        return claims
+
+    async def sign_in_url(self, attempt: Attempt) -> str:
+        challenge = base64url_encode(hashlib.sha256(attempt.verifier.encode()).digest()).decode()
+        asked = {
+            "response_type": "code",
+            "client_id": attempt.client_id,
+            "redirect_uri": attempt.redirect_uri,
+            "scope": attempt.scopes,
+            "state": attempt.state,
+            "nonce": attempt.nonce,
+            "code_challenge": challenge,
+            "code_challenge_method": "S256",
+        }
+        return str(httpx.URL((await self.metadata())["authorization_endpoint"]).copy_merge_params(asked))
+
+    async def redeem(self, attempt: Attempt, code: str) -> JsonObject:
+        """The claims of the ID token that the code stands for."""
+        form = {
+            "grant_type": "authorization_code",
+            "code": code,
+            "redirect_uri": attempt.redirect_uri,
+            "code_verifier": attempt.verifier,
+        }
+        secret = attempt.client_secret
+        auth = (quote_plus(attempt.client_id), quote_plus(secret)) if secret else None
+        try:
+            async with httpx.AsyncClient(timeout=ANSWER_SECONDS, auth=auth) as client:
+                answer = await client.post(
+                    (await self.metadata())["token_endpoint"],
+                    data=form | ({} if secret else {"client_id": attempt.client_id}),
+                )
+            if answer.is_client_error:
+                raise Unauthenticated(f"The identity provider refused the sign-in: {answer.text!a:.200}")
+            token = answer.raise_for_status().json()["id_token"]
+        except (httpx.HTTPError, ValueError, LookupError) as error:
+            raise IssuerUnavailable(f"The identity provider cannot be used: {error!r}") from None
+        if (claims := await self.claims(token, attempt.client_id)).get("nonce") != attempt.nonce:
+            raise Unauthenticated("The identity provider answered another sign-in")
         return claims
 
     async def _discover(self) -> tuple[JsonObject, jwt.PyJWKClient]:

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
 from pausegate.directory.callers import Role
-from pausegate.directory.changes import Change, changing, require_unclaimed
+from pausegate.directory.changes import Change, changing, claim_external_id
 from pausegate.directory.tokens import require_active
 from pausegate.errors import NotFound
 from pausegate.interpreter.schema import Fault, Name, Strict, reject, suggest
@@ -89,7 +89,7 @@ async def apply_roster(sql: AsyncConnection, roster: Roster, *, by: str) -> Chan
     """Replace the directory. Users who came from the identity provider stay, with their groups' places."""
     async with changing(sql, None, "apply_directory", by) as change:
         await sql.execute(update(users).values(places=[]))
-        await sql.execute(update(users).filter_by(source="directory").values(active=False, external_id=None))
+        await sql.execute(update(users).filter_by(source="directory").values(active=False))
         await _save(sql, roster.users)
         before, after = await _places_of_groups(sql), {group.name: group.places for group in roster.groups}
         for name in sorted(before.keys() | after.keys()):
@@ -108,7 +108,9 @@ async def save_person(sql: AsyncConnection, person: Person, *, by: str) -> Chang
 
 async def deactivate(sql: AsyncConnection, user_id: str, *, by: str) -> Change:
     async with changing(sql, [user_id], "deactivate_user", by) as change:
-        if not (await sql.execute(update(users).filter_by(id=user_id).values(active=False))).rowcount:
+        if not (
+            await sql.execute(update(users).filter_by(id=user_id).values(active=False, places=[]))
+        ).rowcount:
             raise NotFound(f"There is no user '{user_id}' in the directory")
     return change
 
@@ -125,7 +127,7 @@ async def map_group(sql: AsyncConnection, name: str, places: Places | None, *, b
 async def _save(sql: AsyncConnection, people: Sequence[Person]) -> None:
     """SCIM has the last word on who its users are, and on whether they are active."""
     for person in people:
-        await require_unclaimed(sql, person.external_id, person.id)
+        await claim_external_id(sql, person.external_id, person.id)
     rows = [
         {
             "id": person.id,

@@ -33,7 +33,6 @@ _TABLES = {"User": users, "Group": scim_groups}
 class DirectoryStorage(AsyncScimStorage):
     def __init__(self, sql: AsyncConnection, service: ScimService, by: str) -> None:
         self._sql, self._service, self._by = sql, service, by
-        self.holders: set[str] = set()
 
     async def get(
         self, resource_type: ResourceType, resource_id: str, *, response_parameters: Any = None
@@ -72,7 +71,7 @@ class DirectoryStorage(AsyncScimStorage):
                 users.c.external_id == document.get("externalId", ""), users.c.scim.is_(None)
             )
             unlinked = select(users.c.id).filter_by(
-                id=document["userName"], source="directory", external_id=None
+                id=document["userName"], source="directory", external_id=None, active=True
             )
             signed_in = (
                 select(users.c.id)
@@ -101,12 +100,9 @@ class DirectoryStorage(AsyncScimStorage):
             await self._set_members(row.name, row.name, [])
             await sql.execute(delete(scim_groups).filter_by(id=row.id))
             return
-        async with changing(sql, [row.id], "deactivate_user", self._by) as change:
-            await sql.execute(
-                update(users).filter_by(id=row.id).values(active=False, scim=None, scim_name=None)
-            )
+        async with changing(sql, [row.id], "deactivate_user", self._by):
+            await sql.execute(update(users).filter_by(id=row.id).values(active=False, scim=None, places=[]))
             await sql.execute(delete(group_members).filter_by(user_id=row.id))
-        self.holders |= change.holders
 
     async def _row(self, kind: ResourceType, resource_id: str) -> Row[Any]:
         table = _table(kind)
@@ -132,6 +128,8 @@ class DirectoryStorage(AsyncScimStorage):
                 detail=f"A name is required, and may have {MAX_NAME} characters, as may externalId"
             )
         clash = table.c.scim_name == name.casefold()
+        if table is users:  # a deleted user keeps the name until now, so that their tokens stay refused
+            await self._sql.execute(update(users).where(clash, users.c.scim.is_(None)).values(scim_name=None))
         if table is users and document.get("externalId"):
             clash |= users.c.external_id == document["externalId"]
         if await self._sql.scalar(select(table.c.id).where(clash, table.c.id != resource_id)):
@@ -165,7 +163,7 @@ class DirectoryStorage(AsyncScimStorage):
             "active": document.get("active", True),
             "source": "scim",
         }
-        async with changing(sql, [row["id"]], "save_user", self._by) as change:
+        async with changing(sql, [row["id"]], "save_user", self._by):
             source = await sql.scalar(select(users.c.source).filter_by(id=row["id"]))
             if source is None:
                 await sql.execute(users.insert(), row | {"places": [], "roles": []})
@@ -173,7 +171,6 @@ class DirectoryStorage(AsyncScimStorage):
                 await sql.execute(update(users).filter_by(id=row["id"]), row)
             if source != "scim":  # no token will ever take back the groups that one gave
                 await sql.execute(delete(group_members).filter_by(user_id=row["id"]))
-        self.holders |= change.holders
 
     async def _members(self, name: str) -> list[str]:
         query = (
@@ -188,7 +185,7 @@ class DirectoryStorage(AsyncScimStorage):
         sql, before = self._sql, set(await self._members(old_name))
         kept = before.intersection(wanted) if name == old_name else set()
         leaving, joining = list(before - kept), list(set(wanted) - kept)
-        async with changing(sql, [*leaving, *joining], "change_group", self._by) as change:
+        async with changing(sql, [*leaving, *joining], "change_group", self._by):
             for first in range(0, max(len(leaving), len(joining)), NAMED_AT_ONCE):
                 part = slice(first, first + NAMED_AT_ONCE)
                 await sql.execute(
@@ -201,7 +198,6 @@ class DirectoryStorage(AsyncScimStorage):
                 )
                 if rows := [{"name": name, "user_id": user_id} for user_id in known]:
                     await sql.execute(group_members.insert(), rows)
-        self.holders |= change.holders
 
 
 def _table(kind: ResourceType) -> Table:

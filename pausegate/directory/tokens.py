@@ -14,7 +14,7 @@ from pausegate.audit.log import note_change
 from pausegate.directory.callers import EVERYDAY, INSTALLATION_WIDE, MOVING_RUNS, Action, Caller
 from pausegate.errors import NotFound, ValidationFailed
 from pausegate.interpreter.values import JsonObject, timestamp
-from pausegate.store.tables import tokens, users
+from pausegate.store.tables import sessions, tokens, users
 
 KEY_PREFIX = "key:"
 TOKEN_PREFIX = "pgt_"
@@ -113,11 +113,17 @@ async def create_key(
 
 
 async def revoke_tokens(sql: AsyncConnection, owner: str, *, by: str) -> int:
-    revoked = await sql.execute(delete(tokens).where(tokens.c.owner == owner))
-    if not revoked.rowcount:
+    """A user's sign-in links and sessions too."""
+    revoked = sum(
+        [
+            (await sql.execute(delete(column.table).where(column == owner))).rowcount
+            for column in (tokens.c.owner, sessions.c.user_id)
+        ]
+    )
+    if not revoked:
         raise NotFound(f"'{owner}' has no token")
     await note_change(sql, "keys", "revoke_tokens", by, owner=owner)
-    return revoked.rowcount
+    return revoked
 
 
 async def _issue(

@@ -173,20 +173,19 @@ async def _prepare_request(entry: Entry, request: HttpRequest, notes: Notes) -> 
 
 
 async def _may_be_forgotten(entry: Entry, plan: Plan | None) -> bool:
-    """Count it, once, as attempted in the time that a restored database has lost."""
-    row, since = entry.row, (await entry.tx.runs.get(entry.run.root_id)).forgot_from
-    if (
-        not (since and row.is_write)
-        or row.in_doubt
-        or any(line.get("isForgotten") for line in row.attempt_log)
-    ):
+    """Count it, once for each restore, as attempted in the time that a restored database has lost."""
+    row, root = entry.row, await entry.tx.runs.get(entry.run.root_id)
+    is_counted = any(line.get("forgetting") == root.times_forgotten for line in row.attempt_log)
+    if not ((since := root.forgot_from) and row.is_write) or row.in_doubt or is_counted:
         return False
     problem, first = (
         "it may have been sent in the time that the database has lost",
         row.first_attempted_at or since,
     )
     await _claim(entry, plan)
-    entry.logged("attempt", number=row.attempts, verdict="unknown", problem=problem, isForgotten=True)
+    entry.logged(
+        "attempt", number=row.attempts, verdict="unknown", problem=problem, forgetting=root.times_forgotten
+    )
     await entry.change(
         status=DispatchStatus.READY,
         in_doubt=True,

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import Edge, Node
+from pausegate.interpreter.nodes import Approval
 from pausegate.interpreter.values import Json, JsonObject
 
 _CHANGE_NOTHING = ("start", "notify", "end")
 # These set variables, which matters only where a condition may then choose the route.
-_SET_VARIABLES = ("assignment", "wait", "screen", "get_record")
+_SET_VARIABLES = ("assignment", "wait", "screen", "get_record", "http", "connector_action")
+_ASK_NOTHING = ("start", "assignment", "decision", "end")
 _WRITE = ("create_record", "update_record", "delete_record", "subflow", "map")
 
 
@@ -23,6 +25,10 @@ class Link(NamedTuple):
     target: str
     # None where it leads into one of a block's regions.
     edge: Edge | None = None
+
+    @property
+    def goes_back(self) -> bool:
+        return self.edge is not None and self.edge.type == "back"
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,9 @@ class Graph:
 
     def without(self, gate: str | None, name: str) -> list[Link]:
         """The links from a node that can be taken while the gate has not approved."""
-        if gate is None or name not in (gate, *self.blocks_around(gate)):
+        if gate is None or not (
+            name == gate or (name in self.blocks_around(gate) and self._stops_its_blocks(gate))
+        ):
             return self.links[name]
         return [
             link
@@ -67,12 +75,29 @@ class Graph:
             if not (link.edge and _follows_success(self.flow.nodes_by_id[name], link.edge))
         ]
 
-    def ahead(self, starts: Iterable[str], without: str | None = None) -> set[str]:
+    def _stops_its_blocks(self, gate: str) -> bool:
+        """Whether the blocks around it can end well only with its approval."""
+        blocks = self.blocks_around(gate)
+        return not (
+            self.ways_out(gate)
+            or any(self.flow.nodes_by_id[name].type == "try_catch" for name in blocks)
+            or any(edge.type == "fault" for name in blocks for edge in self.flow.edges_from[name])
+        )
+
+    def ways_out(self, gate: str) -> list[Link]:
+        """On which a run goes on without its approval, and does not come back."""
+        return [link for link in self.without(gate, gate) if link.edge and link.edge.label != "revise"]
+
+    def ahead(
+        self, starts: Iterable[str], without: str | None = None, *, by_back_edges: bool = True
+    ) -> set[str]:
         found, unvisited = set(), list(starts)
         while unvisited:
             if (name := unvisited.pop()) not in found:
                 found.add(name)
-                unvisited += [link.target for link in self.without(without, name)]
+                unvisited += [
+                    link.target for link in self.without(without, name) if by_back_edges or not link.goes_back
+                ]
         return found
 
     def before(self, targets: Iterable[str], *, by_back_edges: bool = True) -> set[str]:
@@ -80,7 +105,7 @@ class Graph:
         sources: dict[str, list[str]] = {name: [] for name in self.links}
         for name, links in self.links.items():
             for link in links:
-                if by_back_edges or not (link.edge and link.edge.type == "back"):
+                if by_back_edges or not link.goes_back:
                     inner = (
                         [each for each in self.places if name in self.blocks_around(each)]
                         if link.edge and self.flow.nodes_by_id[name].regions()
@@ -104,19 +129,29 @@ class Standing:
     visited: Collection[str]
     # The gates that have let it pass.
     passed: Collection[str]
-    # With the loops and try blocks around them, and the edges that it has yet to follow.
+    # With the edges that it has yet to follow.
     entering: Collection[str]
-    # Their branches begin only once.
-    parallel_blocks: Collection[str]
+    # The blocks that it is in.
+    blocks: Collection[str]
 
-    def goes_on_from(self, graph: Graph, without: str | None = None) -> list[str]:
-        leaving = [
-            link.target
-            for block in self.parallel_blocks
-            for link in graph.without(without, block)
-            if link.edge
+    def goes_on_from(
+        self, graph: Graph, without: str | None = None, *, only_this_pass: bool = False
+    ) -> list[str]:
+        """A loop or a try block may run its regions again."""
+        return [
+            *self.entering,
+            *(
+                link.target
+                for block in self.blocks
+                for link in graph.without(without, block)
+                if link.edge or not (only_this_pass or graph.flow.nodes_by_id[block].type == "parallel")
+            ),
         ]
-        return [*self.entering, *leaving]
+
+    def ahead(self, graph: Graph, *, only_this_pass: bool = False) -> set[str]:
+        return graph.ahead(
+            self.goes_on_from(graph, only_this_pass=only_this_pass), by_back_edges=not only_this_pass
+        )
 
 
 @dataclass(frozen=True)
@@ -125,13 +160,11 @@ class Comparison:
     new: Graph
     # The new id of each old node that is kept.
     kept: Mapping[str, str]
+    is_child: bool
 
     def problems(self, then: Standing, now: Standing) -> Iterator[str]:
         """`now` is `then` in the new revision's terms."""
-        ahead, new_ahead = (
-            self.old.ahead(then.goes_on_from(self.old)),
-            self.new.ahead(now.goes_on_from(self.new)),
-        )
+        ahead, new_ahead = then.ahead(self.old), now.ahead(self.new)
         for gate in self.old.gates:
             if gate in ahead or gate in then.visited:
                 is_open = gate in ahead or gate not in then.passed
@@ -145,9 +178,21 @@ class Comparison:
             if is_missed or (gate not in now.passed and not unguarded.issuperset(now.at)):
                 yield f"the run would be past '{gate}' without its approval"
 
-        for name in sorted(set(then.visited) - ahead):
-            if self.kept.get(name) in new_ahead and _acts(self.old.flow.nodes_by_id[name]):
-                yield f"the run would come to '{name}' a second time"
+        writes = {name for name in then.visited if _acts(self.old.flow.nodes_by_id[name])}
+        for only_this_pass in (True, False):
+            coming = now.ahead(self.new, only_this_pass=only_this_pass)
+            for name in sorted(writes - then.ahead(self.old, only_this_pass=only_this_pass)):
+                if self.kept.get(name) in coming:
+                    yield f"the run would come to '{name}' a second time"
+
+        # After an edit of what it is about, such a run goes through its past again, on the new revision.
+        if self.new.gates or self.is_child:
+            past = {self.kept.get(name) for name in self.old.before(then.at, by_back_edges=False)}
+            for name in sorted(behind - past - set(self.new.gates)):
+                if self.new.flow.nodes_by_id[name].type not in _ASK_NOTHING:
+                    yield f"'{name}' would lie behind the run without having run; if it was renamed, map it"
+            for name in sorted(writes - self.kept.keys()):
+                yield f"'{name}' has written, and is gone; if it has another id now, map it"
 
     def _changes_to(
         self, gate: str, old_starts: Collection[str], new_starts: Collection[str]
@@ -178,9 +223,12 @@ class _Way:
 
     @cached_property
     def _depends_on_values(self) -> bool:
-        nodes = self.graph.flow.nodes_by_id
+        flow = self.graph.flow
+        # Whoever called the flow may go by its outputs.
+        if self.graph.ways_out(self.gate) and any(each.is_output for each in flow.variables):
+            return True
         return any(
-            nodes[name].type in ("decision", "loop", "map")
+            _chooses(flow.nodes_by_id[name])
             or any(link.edge and link.edge.condition for link in self._links(name))
             for name in self._nodes
         )
@@ -210,9 +258,9 @@ class _Way:
     def _is_inert(self, name: str) -> bool:
         node, links = self.graph.flow.nodes_by_id[name], self._links(name)
         is_harmless = (
-            node.type in _CHANGE_NOTHING
+            (node.type in _CHANGE_NOTHING and node.as_json().get("config", {}).get("outcome") != "refused")
             or (node.type == "approval" and name not in self.known_gates)
-            or (node.type in _SET_VARIABLES and not self._depends_on_values)
+            or (node.type in _SET_VARIABLES and not (node.writes_outside or self._depends_on_values))
         )
         return (
             is_harmless
@@ -239,7 +287,18 @@ def behaviour(node: Node) -> JsonObject:
         for key in path:
             holder = holder[key]
         holder[last] = None
+    definition.get("waitEventConfig", {}).pop("signalName", None)
     return definition
+
+
+def _chooses(node: Node) -> bool:
+    """Whether variables can decide here who is asked, or whether anybody is."""
+    if isinstance(node, Approval):
+        return any(
+            each.type == "expression"
+            for each in (*node.config.approvers, *(node.config.fallback_approvers or ()))
+        )
+    return node.type in ("decision", "loop", "map", "subflow")
 
 
 def _choice(edge: Edge) -> Json:

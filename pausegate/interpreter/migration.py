@@ -35,11 +35,18 @@ class Migrated:
 
 
 def migrate(
-    old: Flow, new: Flow, state: RunState, mapping: Mapping[str, str], visited: Collection[str], tag: str
+    old: Flow,
+    new: Flow,
+    state: RunState,
+    mapping: Mapping[str, str],
+    visited: Collection[str],
+    tag: str,
+    *,
+    is_child: bool = False,
 ) -> Migrated:
     """`mapping` gives the new ids of renamed nodes. `tag` is unique among this run's migrations."""
     run, kept = Draft(old, state, EPOCH), _kept(old, new, mapping)
-    both = Comparison(Graph(old), Graph(new), kept)
+    both = Comparison(Graph(old), Graph(new), kept, is_child)
     if problems := [*_misfits(run, both), *_renamed_evidence(run, kept)]:
         raise CannotMigrate(problems)
 
@@ -107,7 +114,6 @@ def _fixed(node: Node) -> JsonObject:
     fixed = behaviour(node)
     if isinstance(node, Wait):
         fixed.pop("inputSchema", None)
-        fixed["waitEventConfig"].pop("signalName", None)
     return fixed
 
 
@@ -154,6 +160,7 @@ def _rewritten(
             position.failure = replace(failure, node=kept.get(failure.node, failure.node))
     progress.outside = {variable(name): kept.get(node, node) for name, node in progress.outside.items()}
     progress.under_review = {at: list(map(variable, names)) for at, names in progress.under_review.items()}
+    progress.followed = {kept[name]: edges for name, edges in progress.followed.items() if name in kept}
     progress.returned = {kept.get(name, name): request for name, request in progress.returned.items()}
     progress.computed, progress.pinned, progress.waived = (
         set(map(variable, names)) for names in (progress.computed, progress.pinned, progress.waived)
@@ -182,7 +189,7 @@ def _awaited(entry: JsonObject, new: Flow, kept: Mapping[str, str]) -> JsonObjec
 
 
 def _standing(run: Draft, visited: Collection[str]) -> Standing:
-    flow, at, after, parallel = run.flow, set[str](), set[str](), set[str]()
+    flow, at, after, blocks = run.flow, set[str](), set[str](), set[str]()
     for position in run.positions.values():
         if isinstance(position, Fork):
             left = {*position.conditional, *position.plain, *([] if position.matched else position.defaults)}
@@ -192,9 +199,8 @@ def _standing(run: Draft, visited: Collection[str]) -> Standing:
                 if edge.id in left and position.answers.get(edge.id, True)
             }
         elif isinstance(position, At):
-            is_parallel = position.entered_at and flow.nodes_by_id[position.node].type == "parallel"
-            (parallel if is_parallel else at).add(position.node)
-    leaves = {name for name in at if not flow.nodes_by_id[name].regions()} or at or after
+            is_inside = position.entered_at and flow.nodes_by_id[position.node].regions()
+            (blocks if is_inside else at).add(position.node)
     passed = [
         name
         for name in visited
@@ -204,4 +210,4 @@ def _standing(run: Draft, visited: Collection[str]) -> Standing:
             else f"{name}.error" not in run.variables
         )
     ]
-    return Standing(leaves, visited, passed, at | after, parallel)
+    return Standing(at or after or blocks, visited, passed, at | after, blocks)

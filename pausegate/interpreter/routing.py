@@ -97,11 +97,16 @@ def _follow(run: "Draft", fork: Fork, edges: Sequence[Edge]) -> None:
     if not (fork.conditional or fork.defaults or fork.plain):
         return _replace(run, fork, edges)
     for edge in edges:
-        run.arrive(fork.id, fork.region, edge.target)
+        _arrive(run, fork.id, fork.region, edge)
     return None
 
 
 def _replace(run: "Draft", position: At | Fork, edges: Sequence[Edge]) -> None:
     for edge in edges:
-        run.arrive(position.parent, position.region, edge.target)
+        _arrive(run, position.parent, position.region, edge)
     run.remove(position)
+
+
+def _arrive(run: "Draft", parent: int | None, region: int, edge: Edge) -> None:
+    run.progress.followed.setdefault(edge.source, set()).add(edge.id)
+    run.arrive(parent, region, edge.target)

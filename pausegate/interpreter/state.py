@@ -133,5 +133,7 @@ class Progress(Struct, omit_defaults=True):
     returned: dict[str, str] = {}
     # Awaited effects whose answer is known, each with when it came, as a heap.
     recalled: list[tuple[datetime, str]] = []
+    # The ids of the edges that it has followed, by their source.
+    followed: dict[str, set[str]] = {}
     retries: int = 0
     has_paused: bool = False

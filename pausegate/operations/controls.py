@@ -1,11 +1,13 @@
 """What an operator or an author may switch and settle, for the API and the console alike."""
 
+from sqlalchemy import true
+
 from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch import brakes, reading, resolving
 from pausegate.dispatch.brakes import Brake
 from pausegate.dispatch.reading import DispatchView
 from pausegate.flows import catalog, revisions
-from pausegate.flows.catalog import FlowStatus
+from pausegate.flows.catalog import FlowStatus, Published
 from pausegate.flows.revisions import Revision
 from pausegate.interpreter.values import Json
 from pausegate.runs.context import Context
@@ -18,18 +20,30 @@ async def list_flows(context: Context, caller: Caller) -> list[FlowStatus]:
         return [flow for flow in await catalog.statuses(sql) if caller.may_use(flow.name)]
 
 
+async def list_published(context: Context, caller: Caller) -> list[Published]:
+    async with context.database.read() as sql:
+        return [each for each in await catalog.find_current(sql, true()) if caller.may_use(each.flow.name)]
+
+
+async def find_flow(context: Context, caller: Caller, name: str, revision: int | None = None) -> Published:
+    """With its secrets, so show only its outline. An earlier or deleted one counts as switched off."""
+    caller.require_use(name)
+    async with context.database.read() as sql:
+        if revision is None:
+            return await catalog.current(sql, name)
+        caller.require(*OVERSEEING)
+        current = [each for each in await catalog.named(sql, [name]) if each.revision == revision]
+        return (
+            current[0]
+            if current
+            else Published(await revisions.flow_at(sql, name, revision), revision, False, None)
+        )
+
+
 async def read_flow(context: Context, caller: Caller, name: str, revision: int | None = None) -> Json:
     """URLs, header values, secrets and the defaults of variables that are not inputs are for authors only."""
-    caller.require_use(name)
-    if revision is not None:
-        caller.require(*OVERSEEING)
-    async with context.database.read() as sql:
-        flow = (
-            (await catalog.current(sql, name)).flow
-            if revision is None
-            else await revisions.flow_at(sql, name, revision)
-        )
-    return flow.as_json() if caller.may(Action.PUBLISH) else catalog.without_secrets(flow.as_json())
+    definition = (await find_flow(context, caller, name, revision)).flow.as_json()
+    return definition if caller.may(Action.PUBLISH) else catalog.without_secrets(definition)
 
 
 async def list_revisions(context: Context, caller: Caller, name: str) -> list[Revision]:

@@ -66,7 +66,15 @@ class Migration:
         visited = [node["nodeId"] for node in run.summary["nodes"] if node["runs"]]
         old, state = await flow_of(tx.sql, run), await load_state(tx.sql, run.id)
         try:
-            return migrate(old, new, state, self.mapping, visited, f"{run.flow_revision}.{run.turns}")
+            return migrate(
+                old,
+                new,
+                state,
+                self.mapping,
+                visited,
+                f"{run.flow_revision}.{run.turns}",
+                is_child=run.parent_id is not None,
+            )
         except CannotMigrate as problem:
             raise InvalidState(f"It cannot be moved: {problem}") from None
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from pausegate.approvals.handover import reseat_holders
+from pausegate.approvals.handover import follow_directory
 from pausegate.directory import federation
 from pausegate.directory.callers import Caller
 from pausegate.directory.changes import Change
@@ -30,8 +30,8 @@ async def caller_for(context: Context, claims: JsonObject) -> Caller:
         if known := await federation.known_caller(sql, identity):
             return known
     async with context.database.transaction() as sql:
-        caller, change = await federation.admit(sql, identity)
-    await reseat_holders(context, change.holders)
+        caller = await federation.admit(sql, identity)
+    await follow_directory(context)
     return caller
 
 
@@ -40,5 +40,5 @@ async def change_directory(
 ) -> Change:
     async with context.database.transaction() as sql:
         change = await action(sql, *arguments, by=by)
-    await reseat_holders(context, change.holders)
+    await follow_directory(context)
     return change

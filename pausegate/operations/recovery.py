@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -13,6 +14,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from pausegate.audit.log import note_change
 from pausegate.audit.reading import batches
+from pausegate.dispatch.brakes import set_brake
 from pausegate.dispatch.ledger import UNDER_WAY
 from pausegate.errors import StoreUnavailable
 from pausegate.runs.context import Context, now
@@ -61,6 +63,8 @@ async def _doubt_what_was_forgotten(
         backed_up_at = (
             await sql.scalar(select(func.max(inbox.c.created_at))) or datetime.fromtimestamp(0, UTC)
         ) - CLOCK_SKEW
+        # A cancel or a brake may be among what is forgotten.
+        await set_brake(sql, "all", "The database was restored", by=by)
         # Else every schedule would start again what it has started since.
         await sql.execute(update(flows).where(flows.c.fired_through.is_not(None)).values(fired_through=now()))
 
@@ -87,7 +91,14 @@ async def _doubt_what_was_forgotten(
     )
     async for workflow in context.temporal.list_workflows(since):
         async with context.database.read() as sql:
-            recovery.unknown += [] if await find_run(sql, workflow.id) else [workflow.id]
+            if await find_run(sql, workflow.id):
+                continue
+        recovery.unknown.append(workflow.id)
+        if workflow.close_time is None:
+            with suppress(RPCError):  # it has just ended, or will when it finds no run
+                await context.temporal.get_workflow_handle(workflow.id).terminate(
+                    reason="The database was restored"
+                )
 
 
 async def _runs(context: Context, condition: ColumnElement[bool]) -> AsyncIterator[Sequence[RowMapping]]:

@@ -67,7 +67,7 @@ class Part:
 PARTS = {
     "flow_revisions": Part(tables.flow_revisions, documents=("definition",), batch=20),
     "flows": Part(tables.flows),
-    "users": Part(tables.users),
+    "users": Part(tables.users, left_out=("unsettled_since",)),
     "memberships": Part(tables.memberships),
     "group_places": Part(tables.group_places),
     "group_members": Part(tables.group_members),

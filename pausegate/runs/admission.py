@@ -50,6 +50,12 @@ async def only_one(sql: AsyncConnection, candidates: list[Pause]) -> Pause:
     return candidates[0]
 
 
+async def visit_at(sql: AsyncConnection, run: Run, node_id: str) -> Visit:
+    """For asking a node about the run's variables as they are now."""
+    draft = Draft(await flow_of(sql, run), await load_state(sql, run.id, ("run", "variables")), now())
+    return Visit(draft, At(id=0, region=0, node=node_id, visit=0))
+
+
 async def check_body(tx: Transaction, run: Run, node_id: str, resume: Resume) -> None:
     """Raise unless the node would take this resume, given the run's variables as they are now."""
     sql, mib = tx.sql, tx.context.settings.state_mib
@@ -58,8 +64,7 @@ async def check_body(tx: Transaction, run: Run, node_id: str, resume: Resume) ->
     )
     if await outgrows(sql, run, changes, len(encode(changes)), mib * 2**20):
         raise PayloadTooLarge(f"With this, the run would hold more than {mib} MiB")
-    draft = Draft(await flow_of(sql, run), await load_state(sql, run.id, ("run", "variables")), now())
-    visit = Visit(draft, At(id=0, region=0, node=node_id, visit=0))
+    visit = await visit_at(sql, run, node_id)
     answers = list(visit.node.answer_faults(visit, resume.inputs))
     forbidden = list(forbidden_writes(visit, resume))
     # On a screen, a reserved name is the graver fault; any other stray key is just not one of its fields.

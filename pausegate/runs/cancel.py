@@ -1,5 +1,7 @@
 """Cancelling a run."""
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from pausegate.audit.log import append
 from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.ledger import UNSETTLED, columns
@@ -21,16 +23,20 @@ async def cancel(
     caller.require(Action.REPAIR)
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), flow_name, run_id)
-        is_open = columns.status.in_(UNSETTLED)
-        is_cancellable = (
-            run.status == RunStatus.PAUSED
-            or bool(await problem_found(tx.sql, run.id))
-            or (not run.is_over and bool(await dispatches_of(tx.sql, family_below(run), is_open)))
-        )
-        if is_cancellable:
+        if is_cancelled := await is_cancellable(tx.sql, run):
             await cancel_run(tx, run, caller.id, reason or f"Cancelled by {caller.id}")
             await settle(tx, run)
-        return is_cancellable, await dispatches_of(tx.sql, family_below(run), is_open)
+        return is_cancelled, await _unsettled(tx.sql, run)
+
+
+async def is_cancellable(sql: AsyncConnection, run: Run) -> bool:
+    return run.status == RunStatus.PAUSED or (
+        not run.is_over and bool(await problem_found(sql, run.id) or await _unsettled(sql, run))
+    )
+
+
+async def _unsettled(sql: AsyncConnection, run: Run) -> list[DispatchView]:
+    return await dispatches_of(sql, family_below(run), columns.status.in_(UNSETTLED))
 
 
 async def cancel_run(tx: Transaction, run: Run, by: str | None, reason: str) -> None:

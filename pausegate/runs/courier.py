@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any
 
 from temporalio.client import Client, Interceptor
-from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -94,11 +94,7 @@ class Courier:
                 elif event.kind is EventKind.REPORT:
                     await self._client.get_workflow_handle(event.data["workflowId"]).signal(RUN_ENDED_SIGNAL)
                 else:
-                    await self._client.get_workflow_handle(run_id).signal(
-                        EVENT_SIGNAL, as_payload(event, run_id)
-                    )
-        except WorkflowAlreadyStartedError:
-            pass
+                    await self._signal(run_id, event)
         except (*TEMPORAL_ERRORS, StoreUnavailable) as error:
             if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
                 return Delivery.NO_WORKFLOW
@@ -106,18 +102,21 @@ class Courier:
             return Delivery.UNREACHABLE
         return Delivery.ACCEPTED
 
+    async def _signal(self, run_id: str, event: Event) -> None:
+        await self._client.get_workflow_handle(run_id).signal(EVENT_SIGNAL, as_payload(event, run_id))
+
     async def _start(self, run_id: str, event: Event) -> None:
         # A retry may find the run's workflow closed, or about to close, so it signals and starts in one.
         is_retry = event.kind is EventKind.RETRY
-        await self._start_workflow(
-            run_id,
-            event.data.get("flow_name"),
-            id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE
-            if is_retry
-            else WorkflowIDReusePolicy.REJECT_DUPLICATE,
-            start_signal=EVENT_SIGNAL if is_retry else None,
-            start_signal_args=[as_payload(event, run_id)] if is_retry else [],
-        )
+        try:
+            await self._start_workflow(
+                run_id,
+                event.data.get("flow_name"),
+                start_signal=EVENT_SIGNAL if is_retry else None,
+                start_signal_args=[as_payload(event, run_id)] if is_retry else [],
+            )
+        except WorkflowAlreadyStartedError:
+            await self._signal(run_id, event)  # it may be from before a restore, and asleep
 
     async def _start_workflow(self, run_id: str, flow_name: str | None, **options: Any) -> None:
         await self._client.start_workflow(

@@ -17,10 +17,10 @@ logger = logging.getLogger(__name__)
 
 async def note_forgetting(tx: Transaction, run: Run, by: str | None) -> None:
     root = await tx.runs.get(run.root_id)
-    if root.forgot_from is None:
-        last_known = await tx.sql.scalar(select(func.max(inbox.c.created_at)).filter_by(run_id=root.id))
-        root.forgot_from = last_known or root.started_at
-        await append(
-            tx.sql, root.id, "doubt_run", by, run_id=run.id, comment="The database has lost some of its steps"
-        )
-        logger.warning("The database has lost steps of this run", extra={"run_id": run.id})
+    last_known = await tx.sql.scalar(select(func.max(inbox.c.created_at)).filter_by(run_id=root.id))
+    root.forgot_from = root.forgot_from or last_known or root.started_at
+    root.times_forgotten += 1
+    await append(
+        tx.sql, root.id, "doubt_run", by, run_id=run.id, comment="The database has lost some of its steps"
+    )
+    logger.warning("The database has lost steps of this run", extra={"run_id": run.id})

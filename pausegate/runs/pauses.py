@@ -48,6 +48,8 @@ class Pause:
     ended_by: str | None
     # The resume or decision that ended it, which a retry gets again.
     outcome_id: str | None
+    # The user who has a screen to answer, or a request to resubmit.
+    waits_for: str | None
     flow_name: str
     business_key: str | None
     lineage: str
@@ -100,7 +102,10 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
         "ended_by": None,
     }
     place = {"id": pause.id, "run_id": run.id, "root_id": run.root_id, "node_id": pause.node_id}
-    row = place | {"node_type": pause.node_type, "signal": pause.signal} | opened
+    owner = {PauseKind.SCREEN: run.started_by, PauseKind.REVISION: run.submitted_by or run.started_by}.get(
+        pause.kind
+    )
+    row = place | {"node_type": pause.node_type, "signal": pause.signal, "waits_for": owner} | opened
     reopen = (
         insert(tx.sql, pauses)
         .values(row)

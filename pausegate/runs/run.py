@@ -69,6 +69,7 @@ class Run:
     trace: str | None = None
     # On a root: since when the database may have lost steps of its family. See `forgetting.py`.
     forgot_from: datetime | None = None
+    times_forgotten: int = 0
     pruned_at: datetime | None = None
 
     @property

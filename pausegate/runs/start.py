@@ -49,6 +49,8 @@ async def trigger_flow(
 ) -> Rest | None:
     """Start a run and wait for its first rest. None means that the start condition was false."""
     caller.require_use(flow_name, Action.START)
+    if len(business_key or "") > MAX_BUSINESS_KEY_LENGTH:
+        raise ValidationFailed(f"A business key may have at most {MAX_BUSINESS_KEY_LENGTH} characters")
     key = request_key(
         idempotency_key, ["trigger", caller.id, flow_name], [params, business_key, submitted_by]
     )

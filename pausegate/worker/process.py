@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
 
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
@@ -13,6 +14,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from pausegate.activities.outside_activities import OutsideActivities
 from pausegate.activities.run_activities import RunActivities
+from pausegate.approvals.handover import follow_directory
 from pausegate.dispatch.releasing import release_held
 from pausegate.errors import SetupError, StoreUnavailable
 from pausegate.notifications.outbox import deliver_notifications
@@ -23,6 +25,7 @@ from pausegate.runs.context import Context
 from pausegate.runs.courier import TEMPORAL_ERRORS, connect_temporal
 from pausegate.runs.relay import alongside
 from pausegate.runs.turns import SEARCH_ATTRIBUTES
+from pausegate.store.polling import poll
 from pausegate.triggers.timetable import keep_schedules
 from pausegate.workflows.call import CallWorkflow
 from pausegate.workflows.request import RequestWorkflow
@@ -35,6 +38,7 @@ logger = logging.getLogger(__name__)
 SHUTDOWN_GRACE = timedelta(seconds=35)
 # Importing these afresh for each run would cost more than the run itself.
 SHARED_MODULES = ("pausegate", "pydantic", "pydantic_core", "msgspec", "cel_expr_python")
+RESEAT_SECONDS = 30
 WORKFLOWS = [RunWorkflow, TickWorkflow, CallWorkflow, RequestWorkflow]
 
 
@@ -69,6 +73,8 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
         max_heartbeat_throttle_interval=timedelta(seconds=2),
         graceful_shutdown_timeout=SHUTDOWN_GRACE,
     )
+    # In case the process that changed the directory died before the seats had followed.
+    reseating = poll(partial(follow_directory, context), 1, RESEAT_SECONDS)
     outbox = deliver_notifications(settings, context.database, context.directory)
     async with (
         alongside(
@@ -76,6 +82,7 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
             release_held(context),
             reconcile(context),
             keep_pruning(context),
+            reseating,
             outbox,
         ),
         worker,

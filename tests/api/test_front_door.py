@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from pausegate.api.guard import MAX_BODY_BYTES
+from pausegate.web.intake import MAX_BODY_BYTES
 from tests.rig.flows import flow, post, wait
 
 OPEN = {"/api/v1/health", "/api/v1/health/ready", "/api/v1/discovery"}

@@ -42,7 +42,7 @@ def tamper(stack, *statements):
 
 def faults(stack):
     async def find(database):
-        return [fault async for fault in faults_in_log(database, {})]
+        return [fault async for fault in faults_in_log(database.read, {})]
 
     return stack.with_database(find)
 
@@ -165,7 +165,7 @@ def test_the_export_has_who_changed_what_and_keeps_text_as_text(new_stack):
         ("toggle_flow", "root"),
         ("delete_flow", "root"),
     }
-    assert rows[-1]["detail"]["grants"]["owner"] == "key:portal"
+    assert rows[-1]["detail"]["owner"] == "key:portal"
     assert all(row.pop("hash") == content_hash(row) for row in map(dict, rows))
     assert [row["comment"] for row in table if row["action"] == "comment"] == [
         f"'{comment}" for comment in comments

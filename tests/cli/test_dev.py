@@ -1,7 +1,9 @@
 import json
+import re
 import signal
 import stat
 
+import httpx
 import psutil
 import pytest
 
@@ -60,6 +62,10 @@ def test_dev_servers_run_side_by_side_and_carry_on_after_sigkill(new_dev, tmp_pa
     assert second.connect().trigger(run.flow).status == 404
     assert set(before) == {"url", "temporal", "tokens"}
     assert stat.S_IMODE(first.target.stat().st_mode) == 0o600
+    links = re.findall(
+        r"  clerk +(http\S+)", eventually(lambda: "auditor  " in (log := first.log.read_text()) and log)
+    )
+    assert "Continue as Clerk" in httpx.get(links[0], trust_env=False).text
     family = [psutil.Process(first.pid), *psutil.Process(first.pid).children(recursive=True)]
     listening = [
         socket for process in family for socket in process.net_connections() if socket.status == "LISTEN"

@@ -138,7 +138,7 @@ REFUSED_JSON = {
     "a missing comma": ('{"a": 1\n"b": 2}', 2, "not valid JSON"),
     "two values": ("{}\n{}", 2, "not valid JSON"),
     "a duplicate key": ('{"a": 1,\n"\\u0061": 2}', 2, "duplicate key 'a'"),
-    "half a surrogate pair": ('[\n"\\ud83d"]', 2, "not valid JSON"),
+    "half a surrogate pair": ('[\n"\\ud83d"]', 2, "surrogate"),
     "NaN": ("[\nNaN]", 2, "must be finite, not NaN"),
     "a huge number": (f"[\n{'9' * 500}]", 2, "digits"),
     "deep nesting": ("[" * 100_000, None, "levels deep"),

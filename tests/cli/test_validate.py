@@ -1,7 +1,8 @@
 import json
 from pathlib import Path
 
-from tests.rig.flows import flow, wait
+from tests.rig.approving import edges_of
+from tests.rig.flows import approval, flow, loop, mark, wait
 from tests.rig.processes import run_pausegate
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*/flows/*"))
@@ -50,3 +51,22 @@ def test_every_fault_of_every_file_is_reported_with_its_line_and_path(tmp_path):
     assert lines[3].startswith("pay.yaml:15: edges.1.condition: ")
     assert lines[-2].startswith("missing.json: ")
     assert lines[-1].endswith(": ok")
+
+
+def test_graph_prints_mermaid_with_labels_as_text(tmp_path):
+    gate = approval() | {"label": 'Say "yes" <b>'}
+    definition = flow(gate, loop("each", "{items}", mark("inner")), edges=edges_of("start gate approve:each"))
+    (tmp_path / "flow.json").write_text(json.dumps(definition))
+
+    assert run_pausegate("graph", tmp_path / "flow.json").stdout.splitlines() == [
+        "flowchart TD",
+        '  n0(["Start"])',
+        '  n1{{"Say #34;yes#34; #60;b#62;"}}',
+        '  n2["Each"]',
+        '  subgraph n2r0["each item"]',
+        '    n3["Inner"]',
+        "  end",
+        "  n2 -.-> n3",
+        "  n0 --> n1",
+        '  n1 -->|"approve"| n2',
+    ]

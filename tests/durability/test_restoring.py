@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.rig.flows import approval, flow, mark, post, timer, wait
+from tests.rig.flows import approval, flow, mark, post, subflow, timer, wait
 from tests.rig.processes import eventually, start_all
 
 
@@ -48,8 +48,10 @@ def test_a_restored_database_does_not_send_again_what_it_has_forgotten(
     time.sleep(2.1)  # longer than clocks may differ
     paid = stack.api.start(paying(receiver))
     paid.resume()
+    parent = stack.api.start(flow(wait(), subflow("rest", paid.flow)))
     restore = back_up(stack)
     paid.vote()
+    parent.resume()
     newer = stack.api.start(paying(receiver))
     stop(stack)
     restore()
@@ -57,8 +59,12 @@ def test_a_restored_database_does_not_send_again_what_it_has_forgotten(
     said = eventually(lambda: newer.id in (out := stack.cli("recover", restored).stdout) and out, 10)
     start_all(stack.server, stack.worker)
 
-    assert "Workflows rebuilt: 2" in said
+    assert "Workflows rebuilt: 3" in said
     assert paid.vote().status == 200
+    assert paid.pause()["kind"] == "held"
+    stack.cli("brake", "off", "all")
+    eventually(lambda: paid.pause()["kind"] != "held")
+    assert parent.resume().data["waitingFor"][0]["runId"] != parent.id
     assert (paid.pause()["kind"], len(receiver.calls)) == ("unknown_outcome", 1)
     stack.remote(
         "dispatch",

@@ -12,7 +12,7 @@ def issuer():
         yield listening
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def stack(tmp_path_factory, new_database, temporal, issuer):
     """Its directory changes, so it is not the one that other tests share."""
     with closing(

@@ -104,3 +104,16 @@ def test_the_protocol_checker_finds_no_error(scim):
     assert [
         (result.title, result.reason) for result in results if result.status.name in ("ERROR", "CRITICAL")
     ] == []
+
+
+def test_a_leaver_leaves_nothing_to_a_namesake_and_cannot_come_back(api, scim, issuer):
+    api.call("admin", "PUT", "/directory/groups/Ops", {"roles": ["operator"]})
+    api.call("admin", "PUT", "/directory/users/namesake", {"roles": ["admin"]})
+    api.call("admin", "DELETE", "/directory/users/namesake")
+    user = create(scim, "User", userName="namesake").json()
+    api.tokens["namesake"] = issuer.token("namesake", groups=["Ops"])
+    assert (user["id"], api.get("namesake", "/operations/attention").status) == ("namesake-2", 403)
+
+    scim.delete(f"/Users/{user['id']}")
+
+    assert api.get("namesake", "/operations/attention").status == 401

@@ -5,6 +5,7 @@ import pytest
 
 from tests.rig.approving import gated
 from tests.rig.processes import eventually
+from tests.rig.stack import USERS
 
 
 def status_of(api, token, path="/notifications"):
@@ -76,3 +77,11 @@ def test_a_new_key_is_picked_up_and_an_outage_is_no_refusal(api, issuer):
 
     eventually(lambda: status_of(api, new) == 200)
     assert status_of(api, old) == 401
+
+
+def test_someone_left_out_of_the_directory_does_not_come_back_as_a_stranger(api, issuer):
+    groups = [{"name": "Treasury", "roles": ["operator"]}]
+    for users in ([*USERS, {"id": "leaver", "externalId": "idp|21"}], USERS):
+        api.call("admin", "PUT", "/directory", {"users": users, "groups": groups})
+
+    assert status_of(api, issuer.token("idp|21", groups=["Treasury"])) == 401

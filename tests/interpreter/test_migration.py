@@ -1,12 +1,14 @@
 """Which changes a run may be moved across."""
 
+from functools import partial
+
 import pytest
 
 from pausegate.interpreter.migration import CannotMigrate, migrate
 from pausegate.interpreter.validation import validate_flow
 from pausegate.testing import FlowRun
 from tests.rig.approving import edges_of
-from tests.rig.flows import approval, assign, flow, mark, node, parallel, post, wait
+from tests.rig.flows import approval, assign, attempt, flow, loop, mark, node, parallel, post, region, wait
 
 NODES = [
     *map(wait, ("hold", "later", "other")),
@@ -16,6 +18,8 @@ NODES = [
     assign("lower", amount=1),
     mark("note"),
     node("tell", "notify", recipients=["clerk"], title="Hello"),
+    node("refuse", "end", outcome="refused", message="No"),
+    node("look", "http", url="https://bank.example/typo", method="GET"),
     parallel("both", [approval("inner")], [mark("beside")]),
 ]
 
@@ -28,10 +32,13 @@ def revision(paths, *changed):
 
 
 def move(old, new, steps="", mapping=None):
-    run = FlowRun(old, {"amount": 3000}, stubs={"pay": {}})
+    run = FlowRun(old, {"amount": 3000}, stubs={"pay": {}, "look": {}})
     for step in steps.split():
         run.decide("gate", step) if step in ("approve", "reject") else run.resume(step)
-    visited = run._state["run"]["progress"]["positions"]["1"]["visits"].keys() - set(run.waiting_at)
+    positions = run._state["run"]["progress"]["positions"].values()
+    visited = {name for each in positions for name in each.get("visits", ())} - {
+        each.get("node") for each in positions
+    }
     return migrate(validate_flow(old), validate_flow(new), run._state, mapping or {}, visited, "1")
 
 
@@ -47,6 +54,12 @@ LINE, ROUTED = "start hold gate approve:pay", "start hold amount>1000?gate appro
         (ROUTED, revision(ROUTED, post("pay", "https://bank.example/v2")), "hold"),
         ("start gate approve:later pay", revision("start gate approve:later again"), "approve"),
         ("start both pay", revision("start both again"), ""),
+        (
+            "start look gate",
+            revision("start look gate", node("look", "http", url="https://bank.example/right", method="GET")),
+            "",
+        ),
+        (ROUTED, revision(ROUTED, wait("hold", "renamed")), ""),
     ],
 )
 def test_a_change_that_keeps_every_approval_is_allowed(old, new, steps):
@@ -99,6 +112,28 @@ def test_a_change_that_keeps_every_approval_is_allowed(old, new, steps):
             {"later": "hold"},
             "'pay' a second time",
         ),
+        (
+            "start gate reject:refuse",
+            revision("start gate reject:refuse", node("refuse", "end")),
+            "",
+            {},
+            "not as it was",
+        ),
+        (
+            "start gate approve:pay",
+            revision("start hold gate approve:pay"),
+            "",
+            {},
+            "'hold' would lie behind",
+        ),
+        (
+            "start gate approve:later pay",
+            revision("start gate approve:again later pay"),
+            "approve",
+            {},
+            "'again' would lie behind",
+        ),
+        ("start pay later", revision("start later gate"), "", {}, "'pay' has written, and is gone"),
         (LINE, revision(LINE), "", {"hold": "pay"}, "node of that type"),
         (LINE, revision(LINE), "", {"hodl": "hold"}, "did you mean 'hold'"),
     ],
@@ -106,3 +141,25 @@ def test_a_change_that_keeps_every_approval_is_allowed(old, new, steps):
 def test_a_change_that_could_miss_an_approval_or_repeat_a_write_is_refused(old, new, steps, mapping, words):
     with pytest.raises(CannotMigrate, match=words):
         move(revision(old), new, steps, mapping)
+
+
+@pytest.mark.parametrize("block", [partial(attempt, "block"), partial(loop, "block", [1])])
+def test_a_write_does_not_come_again_in_the_same_pass_through_a_block(block):
+    pay = post("pay", "https://bank.example")
+
+    with pytest.raises(CannotMigrate, match="a second time"):
+        move(flow(block(pay, wait())), flow(block(wait(), pay)))
+
+
+def test_what_follows_a_block_counts_if_a_rejection_can_leave_it():
+    branch = region(
+        approval("gate"),
+        mark("yes"),
+        mark("no"),
+        mark("end"),
+        edges=edges_of("gate approve:yes end", "gate reject:no end"),
+    )
+    both = node("both", "parallel", branches=[branch, region(mark("beside"))])
+
+    with pytest.raises(CannotMigrate, match="not as it was"):
+        move(revision("start both trail=='yes'?pay", both), revision("start both pay", both))

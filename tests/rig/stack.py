@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -71,8 +72,8 @@ class Stack:
 
         self.tokens = self.transact(issue)
 
-    def new_api(self, **settings):
-        port = free_port()
+    def new_api(self, port=None, **settings):
+        port = port or free_port()
         client = Api(f"http://127.0.0.1:{port}", self.tokens)
         process = self._process(["api", "--port", port], client.is_up, settings)
         process.client = client
@@ -139,7 +140,11 @@ class Stack:
         return declared.name
 
     def add_key(self, name, *flows, for_users=False, actions=()):
-        self.tokens[name] = self.administer(create_key, name, Scope(flows, actions, (), for_users))
+        self.tokens[name] = self.administer(
+            create_key,
+            name,
+            Scope(flows, actions or (() if flows else ["records", "requests"]), (), for_users),
+        )
         return name
 
     def sql(self, statement, **parameters):
@@ -167,4 +172,6 @@ class Stack:
             finally:
                 await database.close()
 
-        return asyncio.run(run())
+        # In a thread, since Playwright keeps a loop running in the tests' own.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, run()).result()

@@ -105,7 +105,7 @@ def finish(stack, runs):
     )
     assert runs["record"].vote().refusal == (409, "PAYLOAD_CHANGED")
     runs["record"].vote()
-    [returned] = api.get("starter", "/approvals/requests", status="returned")
+    [returned] = api.get("starter", "/approvals/requests", status="returned").data
     api.post("starter", f"/approvals/requests/{returned['id']}/resubmit")
     runs["revision"].vote()
     settled = {"outcome": "happened", "downstreamId": "1", "reason": "On the statement"}

@@ -91,13 +91,31 @@ class Screen(Node):
                 yield Fault((name,), "is not a field of this screen", "unknown_field")
         if not isinstance(inputs.get(self.config.id_variable or ""), str | None):
             yield Fault((self.config.id_variable or "",), "must be the record's id, as text")
-        scope = replace(visit.scope, variables=dict.fromkeys(names) | visit.run.variables | inputs)
+        scope = self._scope_with(visit, inputs)
         for field in self.config.fields:
             value = inputs.get(field.name)
             if is_blank(value) and field.required and _is_visible(field, scope):
                 yield Fault((field.name,), "is required", "required")
             elif value not in (None, "") and (problem := field.problem_with(value)):
                 yield Fault((field.name,), problem)
+
+    def hidden_fields(self, visit: Visit, answers: JsonObject) -> list[str]:
+        """An answer that is hidden counts for no other field's condition."""
+        hidden: list[str] = []
+        for _ in self.config.fields:
+            scope = self._scope_with(visit, {name: answers[name] for name in answers if name not in hidden})
+            before, hidden = (
+                hidden,
+                [field.name for field in self.config.fields if not _is_visible(field, scope)],
+            )
+            if hidden == before:
+                break
+        return hidden
+
+    def _scope_with(self, visit: Visit, answers: JsonObject) -> Scope:
+        return replace(
+            visit.scope, variables=dict.fromkeys(self.accepted_names()) | visit.run.variables | answers
+        )
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         if self.timeout_ms is not None:

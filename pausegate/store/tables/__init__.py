@@ -16,6 +16,7 @@ from pausegate.store.tables.directory import (
     installation,
     memberships,
     scim_groups,
+    sessions,
     tokens,
     users,
 )
@@ -69,6 +70,7 @@ __all__ = [
     "run_steps",
     "runs",
     "scim_groups",
+    "sessions",
     "tokens",
     "usage",
     "user_inbox",

@@ -42,16 +42,15 @@ approval_requests = Table(
     required("needs_admin", Boolean),
     required("is_overdue", Boolean),
     Index("pausegate_approval_requests_stuck", "status", **where("needs_admin")),
-    Index("pausegate_approval_requests_overdue", "status", **where("is_overdue")),
+    Index("pausegate_approval_requests_overdue", "status", "id", **where("is_overdue")),
     Index(None, "pause_id", "status"),
     Index("pausegate_approval_requests_one_pending", "pause_id", unique=True, **where("status = 'pending'")),
     Index("pausegate_approval_requests_rounds", "run_id", "node_id", "region", "round"),
     Index("pausegate_approval_requests_by_record", "record_id", "object_name", "status"),
-    Index(None, "object_name", "created_at"),
+    Index(None, "object_name", "id"),
     Index("pausegate_approval_requests_edited", "root_id", **where("record_revision > 0")),
-    Index(None, "created_at"),
-    Index(None, "status", "created_at"),
-    Index(None, "submitter_id", "created_at"),
+    Index(None, "status", "id"),
+    Index(None, "submitter_id", "id"),
 )
 
 approval_seats = Table(
@@ -63,7 +62,7 @@ approval_seats = Table(
     required("claims", JsonText),
     required("status"),
     Column("voter", Text),
-    Index(None, "holder", "status"),
+    Index(None, "holder", "status", "request_id"),
 )
 
 attachments = Table(

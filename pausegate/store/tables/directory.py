@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Table, Text
 
-from pausegate.store.tables.columns import JsonText, Moment, key, metadata, required
+from pausegate.store.tables.columns import JsonText, Moment, key, metadata, required, where
 
 users = Table(
     "pausegate_users",
@@ -22,6 +22,9 @@ users = Table(
     Column("scim_name", Text, unique=True),
     # When the OIDC token was issued that their groups were taken from.
     Column("groups_as_of", BigInteger),
+    # Set by a change, until the pending approval seats have followed it.
+    Column("unsettled_since", Moment),
+    Index(None, "unsettled_since", **where("unsettled_since IS NOT NULL")),
 )
 
 # Worked out from `users.places` and `group_places`, for active users.
@@ -63,6 +66,15 @@ tokens = Table(
     Column("grants", JsonText),
     required("created_at", Moment),
     Column("expires_at", Moment),
+)
+
+sessions = Table(
+    "pausegate_sessions",
+    metadata,
+    key("sha256"),
+    required("user_id", Text, ForeignKey(users.c.id), index=True),
+    required("kind"),
+    required("expires_at", Moment),
 )
 
 # One row. It tells this installation from others on the same Temporal, or with the same receivers.

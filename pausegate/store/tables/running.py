@@ -46,6 +46,7 @@ runs = Table(
     required("state_bytes", BigInteger),
     Column("trace", Text),
     Column("forgot_from", Moment),
+    required("times_forgotten", Integer),
     Column("pruned_at", Moment),
     ForeignKeyConstraint(
         ["flow_name", "flow_revision"], [flow_revisions.c.flow_name, flow_revisions.c.revision]
@@ -133,6 +134,8 @@ pauses = Table(
     Column("ended_at", Moment),
     Column("ended_by", Text),
     Column("outcome_id", Text),
+    Column("waits_for", Text),
+    Index(None, "waits_for", "status", "opened_at", **where("waits_for IS NOT NULL")),
     Index(None, "root_id", "status", "opened_at"),
     Index(None, "run_id", "status"),
     Index(None, "status", "opened_at", "id"),

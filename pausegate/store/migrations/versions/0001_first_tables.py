@@ -50,15 +50,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_approval_requests_pk")),
     )
     op.create_index(
-        op.f("pausegate_approval_requests_by_created_at"),
+        op.f("pausegate_approval_requests_by_object_name_id"),
         "pausegate_approval_requests",
-        ["created_at"],
-        unique=False,
-    )
-    op.create_index(
-        op.f("pausegate_approval_requests_by_object_name_created_at"),
-        "pausegate_approval_requests",
-        ["object_name", "created_at"],
+        ["object_name", "id"],
         unique=False,
     )
     op.create_index(
@@ -86,15 +80,15 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(
-        op.f("pausegate_approval_requests_by_status_created_at"),
+        op.f("pausegate_approval_requests_by_status_id"),
         "pausegate_approval_requests",
-        ["status", "created_at"],
+        ["status", "id"],
         unique=False,
     )
     op.create_index(
-        op.f("pausegate_approval_requests_by_submitter_id_created_at"),
+        op.f("pausegate_approval_requests_by_submitter_id_id"),
         "pausegate_approval_requests",
-        ["submitter_id", "created_at"],
+        ["submitter_id", "id"],
         unique=False,
     )
     op.create_index(
@@ -116,7 +110,7 @@ def upgrade() -> None:
     op.create_index(
         "pausegate_approval_requests_overdue",
         "pausegate_approval_requests",
-        ["status"],
+        ["status", "id"],
         unique=False,
         postgresql_where=sa.text("is_overdue"),
         sqlite_where=sa.text("is_overdue"),
@@ -406,9 +400,18 @@ def upgrade() -> None:
         sa.Column("scim", sa.Text(), nullable=True),
         sa.Column("scim_name", sa.Text(), nullable=True),
         sa.Column("groups_as_of", sa.BigInteger(), nullable=True),
+        sa.Column("unsettled_since", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_users_pk")),
         sa.UniqueConstraint("external_id", name=op.f("pausegate_users_one_external_id")),
         sa.UniqueConstraint("scim_name", name=op.f("pausegate_users_one_scim_name")),
+    )
+    op.create_index(
+        op.f("pausegate_users_by_unsettled_since"),
+        "pausegate_users",
+        ["unsettled_since"],
+        unique=False,
+        postgresql_where=sa.text("unsettled_since IS NOT NULL"),
+        sqlite_where=sa.text("unsettled_since IS NOT NULL"),
     )
     op.create_table(
         "pausegate_approval_seats",
@@ -426,9 +429,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("request_id", "number", name=op.f("pausegate_approval_seats_pk")),
     )
     op.create_index(
-        op.f("pausegate_approval_seats_by_holder_status"),
+        op.f("pausegate_approval_seats_by_holder_status_request_id"),
         "pausegate_approval_seats",
-        ["holder", "status"],
+        ["holder", "status", "request_id"],
         unique=False,
     )
     op.create_table(
@@ -540,6 +543,7 @@ def upgrade() -> None:
         sa.Column("state_bytes", sa.BigInteger(), nullable=False),
         sa.Column("trace", sa.Text(), nullable=True),
         sa.Column("forgot_from", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("times_forgotten", sa.Integer(), nullable=False),
         sa.Column("pruned_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["flow_name", "flow_revision"],
@@ -610,6 +614,18 @@ def upgrade() -> None:
         postgresql_where=sa.text("completed_at IS NOT NULL AND pruned_at IS NULL AND parent_id IS NULL"),
         sqlite_where=sa.text("completed_at IS NOT NULL AND pruned_at IS NULL AND parent_id IS NULL"),
     )
+    op.create_table(
+        "pausegate_sessions",
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["user_id"], ["pausegate_users.id"], name=op.f("pausegate_sessions_user_id_fk")
+        ),
+        sa.PrimaryKeyConstraint("sha256", name=op.f("pausegate_sessions_pk")),
+    )
+    op.create_index(op.f("pausegate_sessions_by_user_id"), "pausegate_sessions", ["user_id"], unique=False)
     op.create_table(
         "pausegate_user_inbox",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -794,6 +810,7 @@ def upgrade() -> None:
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_by", sa.Text(), nullable=True),
         sa.Column("outcome_id", sa.Text(), nullable=True),
+        sa.Column("waits_for", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_pauses_run_id_fk")),
         sa.PrimaryKeyConstraint("id", name=op.f("pausegate_pauses_pk")),
     )
@@ -819,6 +836,14 @@ def upgrade() -> None:
         "pausegate_pauses",
         ["status", "opened_at", "id"],
         unique=False,
+    )
+    op.create_index(
+        op.f("pausegate_pauses_by_waits_for_status_opened_at"),
+        "pausegate_pauses",
+        ["waits_for", "status", "opened_at"],
+        unique=False,
+        postgresql_where=sa.text("waits_for IS NOT NULL"),
+        sqlite_where=sa.text("waits_for IS NOT NULL"),
     )
     op.create_table(
         "pausegate_run_state",
