@@ -46,6 +46,9 @@ class ResolveBody(Strict):
     outcome: resolving.Resolution
     reason: Reason
     downstream_id: Annotated[str, Field(max_length=500)] | None = None
+    attempts: int | None = Field(
+        None, description="As you read it. It is refused if there has been another since."
+    )
 
 
 class BrakeBody(Strict):
@@ -88,7 +91,7 @@ async def resolve_dispatch(
     """Settles a dispatch that is parked or held. `did_not_happen` sends it again."""
     return success(
         await controls.resolve_dispatch(
-            context, caller, dispatch_id, body.outcome, body.reason, body.downstream_id
+            context, caller, dispatch_id, body.outcome, body.reason, body.downstream_id, body.attempts
         )
     )
 

@@ -1,5 +1,6 @@
 """Lists of requests. Ids are led by the time, so each way of knowing a request has an index in that order."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,7 @@ from pausegate.approvals.views import RequestPage
 from pausegate.approvals.visibility import Source, acted_on, pending_with, sources_for, submitted_by
 from pausegate.directory.callers import Caller
 from pausegate.runs.context import Context
+from pausegate.store.tables import users
 
 LARGEST_PAGE = 200
 
@@ -124,5 +126,17 @@ def _conditions(wanted: RequestFilter) -> list[ColumnElement[bool]]:
     if wanted.text:
         names = ("flow_name", "flow_label", "node_label", "submitter_id", "payload")
         searched = [type_coerce(columns[name], Text) for name in names]
-        conditions.append(or_(*(column.icontains(wanted.text, autoescape=True) for column in searched)))
+        # An amount may be typed as the console shows it.
+        is_amount = re.fullmatch(r"[\d,]+(\.\d+)?", wanted.text)
+        texts = {
+            wanted.text,
+            re.sub(r",|\.0+$|(\.\d*[1-9])0+$", r"\1", wanted.text) if is_amount else wanted.text,
+        } - {""}
+        submitters = select(users.c.id).where(users.c.name.icontains(wanted.text, autoescape=True))
+        conditions.append(
+            or_(
+                columns.submitter_id.in_(submitters),
+                *(column.icontains(text, autoescape=True) for column in searched for text in texts),
+            )
+        )
     return conditions

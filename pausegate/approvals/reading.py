@@ -51,12 +51,12 @@ async def get_request(context: Context, caller: Caller, request_id: str) -> Requ
 
 
 async def get_outcome(context: Context, caller: Caller, request_id: str) -> Outcome:
-    """For someone who was asked, and no longer sees the request because it closed without them."""
+    """For someone who was asked, and no longer sees the request: it has closed, or moved on."""
     seats = approval_seats.c
     async with context.database.snapshot() as sql:
         holders = [caller.id, *await delegators_of(sql, caller.id)]
         was_asked = exists().where(
-            seats.request_id == columns.id, seats.holder.in_(holders), seats.status == SeatStatus.UNUSED
+            seats.request_id == columns.id, seats.holder.in_(holders), seats.status != SeatStatus.LAPSED
         )
         request = await require_request(sql, request_id, was_asked)
         closer = (

@@ -58,11 +58,14 @@ def resolve(
     outcome: Literal["happened", "did_not_happen", "fail", "reconciled"],
     reason: Reason,
     downstream_id: Annotated[str | None, typer.Option("--id", help="What the receiver calls it.")] = None,
+    attempts: Annotated[
+        int | None, typer.Option(help="As you read it. Refused if there has been another since.")
+    ] = None,
     user: AsUser = None,
 ) -> None:
     """Say what became of a dispatch. did_not_happen sends it again, and fail fails its node."""
     with calling(user) as client:
-        status = client.resolve(dispatch_id, outcome, reason, downstream_id).status
+        status = client.resolve(dispatch_id, outcome, reason, downstream_id, attempts=attempts).status
     typer.echo(f"{dispatch_id} is {status}.")
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 
 from pythonjsonlogger.json import JsonFormatter
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 
 _OTLP = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
@@ -24,6 +25,11 @@ def start_logging(as_json: bool) -> None:
     )
     logging.basicConfig(handlers=[handler])
     logging.getLogger("pausegate").setLevel(logging.INFO)
+    # Else the SDK's core writes lines of its own kind.
+    core = LoggingConfig(
+        LoggingConfig.default.filter, LogForwardingConfig(logging.getLogger("temporalio.core"))
+    )
+    Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=core)))
 
 
 def _add_run_id(record: logging.LogRecord) -> bool:

@@ -340,8 +340,10 @@ class Operations:
         outcome: Literal["happened", "did_not_happen", "fail", "reconciled"],
         reason: str,
         downstream_id: str | None = None,
+        *,
+        attempts: int | None = None,
     ) -> Call[Dispatch]:
-        body = _given(outcome=outcome, reason=reason, downstreamId=downstream_id)
+        body = _given(outcome=outcome, reason=reason, downstreamId=downstream_id, attempts=attempts)
         return Call("POST", _path("dispatches", dispatch_id, "resolve"), _data(Dispatch), body)
 
     @operation

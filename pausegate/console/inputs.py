@@ -16,6 +16,7 @@ from pausegate.console.presenting import label
 from pausegate.errors import PausegateError, ValidationFailed
 from pausegate.interpreter import values
 from pausegate.interpreter.expressions import as_text
+from pausegate.interpreter.expressions.dates import read_instant
 from pausegate.interpreter.schema import Fault
 from pausegate.interpreter.values import Json, JsonObject, encode, is_number
 
@@ -129,6 +130,9 @@ class Input:
         if kind == "datetime":
             with suppress(ValueError):
                 moment = datetime.fromisoformat(text)
+                shown = read_instant(self.default) if isinstance(self.default, str) else None
+                if shown and shown.astimezone(zone).replace(second=0, microsecond=0, tzinfo=None) == moment:
+                    return self.default  # untouched, and more exact than the input can show
                 return moment.replace(tzinfo=moment.tzinfo or zone).isoformat()
         return text if kind in ("textarea", "password") else text.strip()
 
@@ -148,8 +152,13 @@ def type_of(value: Json) -> str | None:
 
 
 def read_all(inputs: Iterable[Input], form: Form) -> JsonObject:
-    """Without those that are blank."""
-    return {each.name: value for each in inputs if (value := each.take(form)) is not None}
+    """A blank one is left out, unless it was filled in at first and has been cleared."""
+    read = [(each, each.take(form)) for each in inputs]
+    return {
+        each.name: value
+        for each, value in read
+        if value is not None or (each.default is not None and each.type != "password")
+    }
 
 
 def require_readable(inputs: Iterable[Input]) -> None:

@@ -104,7 +104,7 @@ class Page:
 
     def link(self, **changed: object) -> str:
         """This page, with some of its query changed."""
-        query = {**self.request.query_params, "done": None, **changed}
+        query = {**self.request.query_params, **changed}
         return "?" + urlencode({key: value for key, value in query.items() if value})
 
     def show(self, template: str, refusal: PausegateError | None = None, /, **shown: Any) -> Response:
@@ -116,16 +116,19 @@ class Page:
             "status": status,
             "problem": refusal and refusal.message,
         }
-        return HTMLResponse(
+        response = HTMLResponse(
             _templates.get_template(f"{template}.html").render(known | shown), status, HEADERS
         )
+        return self.keep(response, "done", "", 0) if self.cookie("done") else response
 
-    def go(self, *path: str, **query: str | None) -> Response:
+    def go(self, *path: str, done: str = "", **query: str | None) -> Response:
         given = urlencode({key: value for key, value in query.items() if value})
         place = "/".join(quote(part, safe="") for part in path)
-        return RedirectResponse(
+        response = RedirectResponse(
             f"{self.root}/{place}" + (f"?{given}" if given else ""), HTTPStatus.SEE_OTHER, HEADERS
         )
+        # Not in the URL, where anyone could send it along.
+        return self.keep(response, "done", done, 30) if done else response
 
     async def read_form(self, secret: str) -> None:
         """`secret` is a cookie's, from which the form's token was derived."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import islice
+from unicodedata import category
 
 from markupsafe import Markup
 from msgspec.json import format as indented
@@ -15,20 +16,25 @@ from pausegate.approvals.payloads import INPUT
 from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.values import Json, JsonObject, encode, is_number, timestamp
 
-_MONEY = re.compile(
-    r"\b(amount|total|subtotal|price|cost|fee|tax|vat|balance|budget|salary|credit limit|net|gross)$"
-)
+_MONEY = re.compile(r"\b(amount|total|subtotal|price|cost|fee|balance|budget|salary|credit limit|net|gross)$")
 _NOT_MONEY = re.compile(r"\b(cents|minor|count|quantity|percent|rate)\b")
 _WITHOUT_DECIMALS = ("JPY", "KRW", "CLP", "ISK", "VND")
+_PLAIN_WORDS = {"fee", "net", "tax", "vat", "due", "sum", "new", "old", "max", "min", "per"}
 _CAPITALS = {"id", "url", "iban", "bic", "vat", "erp", "sku", "po", "http"}
-# These could make an account number read as another.
-_INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff]")
 WIDEST_TABLE = 8
 ITEMS_SHOWN, CHARACTERS_SHOWN = 20, 2000
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: f"[U+{ord(found[0]):04X}]", text)
+    """Control and format characters could make an account number read as another."""
+    if text.isprintable():
+        return text
+    return "".join(
+        f"[U+{ord(each):04X}]"
+        if category(each) in ("Cc", "Cf", "Zl", "Zp") and each not in "\n\r\t"
+        else each
+        for each in text
+    )
 
 
 def label(key: str) -> str:
@@ -48,7 +54,11 @@ def labels(keys: Iterable[str]) -> dict[str, str]:
 
 def currency_of(values: JsonObject, outer: str = "") -> str:
     """Only where there is one, since nothing says which amount is in which of several."""
-    codes = {code for key, code in values.items() if "currency" in key.lower() and isinstance(code, str)}
+    codes = {
+        str(code) if label(key) in ("Currency", "Currency code") else ""
+        for key, code in values.items()
+        if "currency" in key.lower()
+    }
     if not codes:
         return outer
     return codes.pop().upper() if len(codes) == 1 and re.fullmatch("[A-Za-z]{3}", min(codes)) else ""
@@ -65,6 +75,8 @@ def scalar(value: Json, key: str = "", currency: str = "") -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if is_money(key, value):
+        # A word of three letters before it may name another currency.
+        currency = "" if set(re.findall(r"\b[a-z]{3}\b", label(key).lower())) - _PLAIN_WORDS else currency
         places = max(-int(Decimal(value).as_tuple().exponent), 0 if currency in _WITHOUT_DECIMALS else 2)
         return f"{Decimal(value):,.{places}f}\u00a0{currency}".strip()
     with suppress(ValueError, OverflowError):

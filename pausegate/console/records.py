@@ -61,6 +61,8 @@ class RecordForm:
         async with page.context.transaction() as tx:
             writer = RecordWriter(tx, page.caller.as_user())
             if self.is_new:
-                await writer.create(self.object_name, fields | {"id": self.record_id})
+                # It exists if the form has been sent before.
+                if not await writer.update(self.object_name, {"id": self.record_id}, fields):
+                    await writer.create(self.object_name, fields | {"id": self.record_id})
             elif fields:
                 await writer.update(self.object_name, {"id": self.record_id}, fields)

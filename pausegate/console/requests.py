@@ -1,5 +1,6 @@
 """The inbox, and the page of a request."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Literal
 
@@ -92,14 +93,19 @@ async def act_on_request(page: Visiting, request_id: str, name: VerbName) -> Res
     context, caller = page.context, page.caller
     outputs: list[Input] = []
     try:
-        outputs = _outputs(await reading.get_request(context, caller, request_id))
+        with suppress(RequestNotFound):  # the attempt is still made, so that its refusal is audited
+            outputs = _outputs(await reading.get_request(context, caller, request_id))
         acted = await act(context, caller, request_id, name, await _verb(page, name, outputs))
     except StoreUnavailable:
         raise
     except PausegateError as refusal:
         return await _refused(page, request_id, name, outputs, refusal)
     has_failed = acted.rest is not None and acted.rest.status is RunStatus.FAILED
-    return page.go("approvals", request_id, done="failed" if has_failed else name)
+    return page.go(
+        "approvals",
+        request_id,
+        done="failed" if has_failed else "spent" if acted.extra.get("autoRejected") else name,
+    )
 
 
 async def _refused(

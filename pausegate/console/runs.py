@@ -95,7 +95,7 @@ async def show_dispatch(page: Visiting, dispatch_id: str) -> Response:
 
 
 @router.post("/dispatches/{dispatch_id}")
-async def resolve_dispatch(page: Visiting, dispatch_id: str) -> Response:
+async def resolve_dispatch(page: Visiting, dispatch_id: str, attempts: int | None = None) -> Response:
     context, caller = page.context, page.caller
     try:
         if not (
@@ -104,7 +104,7 @@ async def resolve_dispatch(page: Visiting, dispatch_id: str) -> Response:
             raise ValidationFailed("Say what became of it")
         downstream_id = page.text("downstream_id") if outcome == "happened" else None
         call = await controls.resolve_dispatch(
-            context, caller, dispatch_id, outcome, page.reason(), downstream_id
+            context, caller, dispatch_id, outcome, page.reason(), downstream_id, attempts
         )
     except (InvalidState, ValidationFailed) as refusal:
         return page.show("dispatch", refusal, call=await controls.read_dispatch(context, caller, dispatch_id))

@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from pausegate.console.inputs import Input, place_faults, read_all, require_readable
 from pausegate.console.pages import HEADERS, Page, Visiting, page_router
 from pausegate.console.records import RecordForm
-from pausegate.errors import DuplicateRecord, PausegateError, ResumeInProgress, RunNotFound
+from pausegate.errors import PausegateError, ResumeInProgress, RunNotFound
 from pausegate.interpreter.resume import Resume
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.door import Which, open_screen, resume_run
@@ -51,7 +51,7 @@ async def answer(page: Visiting, run_id: str) -> Response:
     inputs = form.inputs if form else list(map(Input.of_field, screen.fields))
     try:
         if form:
-            await _save(page, form)
+            await form.save(page)
             answers = {screen.id_variable: form.record_id} if screen.id_variable else {}
         else:
             answers = await _without_hidden(page, screen, inputs, read_all(inputs, page.form))
@@ -94,14 +94,3 @@ async def _record_form(page: Page, screen: ScreenView) -> RecordForm:
     # Named after the pause, so that sending the form twice makes one record.
     record_id = screen.pause_id.removeprefix("pause_")
     return await RecordForm.open(page, screen.object_name or "", record_id, new_with=screen.defaults or {})
-
-
-async def _save(page: Page, form: RecordForm) -> None:
-    """A new record that exists already was made by the first of two clicks."""
-    try:
-        await form.save(page)
-    except DuplicateRecord as duplicate:
-        try:
-            await RecordForm.open(page, form.object_name, form.record_id if form.is_new else "")
-        except PausegateError:
-            raise duplicate from None

@@ -17,6 +17,8 @@ from pausegate.store.database import upsert
 from pausegate.store.tables import brakes, dispatches
 from pausegate.views import Timestamp, View
 
+BRAKED = "The brake on"
+
 
 class Brake(View):
     target: str
@@ -73,4 +75,4 @@ async def braking(tx: Transaction, run: Run, connection: str | None) -> str | No
 
 
 def _held_by(target: str) -> str:
-    return f"The brake on {target} holds it: "
+    return f"{BRAKED} {target} holds it: "

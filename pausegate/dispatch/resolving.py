@@ -24,6 +24,7 @@ async def resolve(
     downstream_id: str | None,
     *,
     by: str,
+    attempts: int | None = None,
 ) -> DispatchView:
     if not reason.strip():
         raise ValidationFailed("A reason is required")
@@ -34,6 +35,8 @@ async def resolve(
             raise NotFound(f"There is no dispatch '{dispatch_id}'")
         run, row = await tx.runs.get(run_id), await find_dispatch(tx, run_id, dispatch_id)
         assert row is not None
+        if attempts not in (None, row.attempts):
+            raise InvalidState("It has been attempted again since you read it; look again")
         _require_resolvable(row, outcome)
         await append(
             tx.sql,

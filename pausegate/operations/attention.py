@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.requests import Status
 from pausegate.directory.callers import Action, Caller
+from pausegate.dispatch.brakes import BRAKED
 from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.runs.context import Context, now
 from pausegate.runs.findings import is_current
@@ -28,6 +29,7 @@ from pausegate.views import Timestamp, View
 Kind = Literal[
     "failed_after_decision",
     "unknown_outcome",
+    "cannot_send",
     "no_approver",
     "overdue",
     "not_applied",
@@ -100,14 +102,24 @@ def _query_for(kind: Kind) -> Select[*tuple[Any, ...]]:
     pending = select(
         requests.created_at.label("since"), requests.node_id, requests.id.label("request_id")
     ).where(requests.run_id == runs.c.id, requests.status == Status.PENDING)
+    write = dispatches.c
+    calls = select(
+        func.coalesce(write.attempted_at, write.created_at).label("since"),
+        write.node_id,
+        write.id.label("dispatch_id"),
+        write.problem,
+    ).where(write.run_id == runs.c.id)
     match kind:
         case "failed_after_decision":
             return select(runs.c.completed_at.label("since"), runs.c.ending).where(failed_after_decision())
         case "unknown_outcome":
-            write = dispatches.c
-            return select(
-                write.attempted_at.label("since"), write.node_id, write.id.label("dispatch_id"), write.problem
-            ).where(write.run_id == runs.c.id, write.status == DispatchStatus.UNKNOWN)
+            return calls.where(write.status == DispatchStatus.UNKNOWN)
+        case "cannot_send":
+            return calls.where(
+                write.status == DispatchStatus.HELD,
+                write.release_at.is_(None),
+                ~write.problem.startswith(BRAKED),
+            )
         case "no_approver":
             return pending.add_columns(_says("Those who are asked cannot approve it by themselves")).where(
                 requests.needs_admin

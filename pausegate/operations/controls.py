@@ -89,6 +89,9 @@ async def resolve_dispatch(
     outcome: resolving.Resolution,
     reason: str,
     downstream_id: str | None,
+    attempts: int | None,
 ) -> DispatchView:
     caller.require(Action.REPAIR)
-    return await resolving.resolve(context, dispatch_id, outcome, reason, downstream_id, by=caller.id)
+    return await resolving.resolve(
+        context, dispatch_id, outcome, reason, downstream_id, by=caller.id, attempts=attempts
+    )

@@ -17,12 +17,27 @@ SHOWN = 50
 
 
 async def current_rest(context: Context, caller: Caller, run_id: str) -> Rest:
-    """What their last start or resume would be answered now."""
+    """With its output or error only if it was their own start or resume that led there."""
     async with context.database.snapshot() as sql:
         run = await find_run(sql, run_id)
         if not (run and has_right(caller, run)):
             raise RunNotFound(f"You have started no run '{run_id}'")
-        return await rest_of(sql, run)
+        rest, last = (
+            await rest_of(sql, run),
+            await pauses.find_pause(sql, run.last_pause) if run.last_pause else None,
+        )
+    mover = (
+        last.ended_by
+        if last
+        else run.started_by
+        if run.trigger["type"] == "manual" and not run.epoch
+        else None
+    )
+    return (
+        rest
+        if mover == caller.id or caller.sees_everything
+        else rest.model_copy(update={"output": None, "error": None})
+    )
 
 
 async def own_errands(context: Context, caller: Caller) -> list[Pause]:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.console.showcase import EVERY_FIELD, LINES
 from tests.rig.approving import about_record, gated
 from tests.rig.browser import PHONE
-from tests.rig.flows import approval, assign, flow, mark, node, post, screen, wait
+from tests.rig.flows import approval, assign, flow, mark, node, post, screen, subflow, wait
 from tests.rig.processes import eventually
 
 REWORK = ["start gate approve:pay", "gate revise:rework resubmit:gate"]
@@ -32,7 +32,7 @@ def test_an_approver_finds_a_request_and_approves_it_by_keyboard_on_a_phone(stac
     run = about_record(stack, gate, post("pay", receiver.url), fields=fields)
     path, page = run.request_path(), visit("clerk", viewport=PHONE)
     too_late = visit("controller", path)
-    page.get_by_label("Search requests").fill("for the annex")
+    page.get_by_label("Search requests").fill("4,198.805")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Desks for the annex").press("Enter")
 
@@ -290,3 +290,36 @@ def test_a_run_updates_by_itself_and_a_flow_can_be_stopped(api, visit, receiver)
     press(page, "Let them go")
     expect(page.get_by_text("Writes are stopped")).to_have_count(0)
     assert receiver.calls == []
+
+
+def test_a_cleared_field_is_cleared_and_an_untouched_one_stays_exact_in_a_childs_form(api, visit):
+    fields = [
+        {"name": "iban", "defaultValue": "{iban}"},
+        {"name": "due", "type": "datetime", "defaultValue": "2027-10-31T01:30:45Z"},
+    ]
+    child = api.publish(
+        flow(
+            screen("ask", *fields, title=(title := f"Inner {id(api)}")),
+            defaults={"iban": "DE-OLD"},
+            outputs=["iban", "due"],
+        )
+    )
+    api.start(flow(subflow("call", child), screen("outer", waitForInput=True)))
+    page = visit("starter")
+    page.get_by_role("link", name=title).click()
+
+    page.get_by_label("IBAN").fill("")
+    press(page, "Continue")
+
+    expect(page.get_by_role("heading")).to_have_text("Outer")
+    assert api.runs(child)[0]["output"] == {"iban": None, "due": "2027-10-31T01:30:45Z", "trail": ""}
+
+
+def test_a_starter_is_not_shown_an_output_that_someone_elses_vote_led_to(api, visit):
+    run = api.start(flow(approval(), assign("score", risk="Confidential"), outputs=["risk"]))
+    run.vote()
+
+    page = visit("starter", f"/forms/{run.id}?done=approve")
+
+    expect(page.get_by_role("heading")).to_contain_text("Done")
+    expect(page.locator("main")).not_to_contain_text(re.compile("Confidential|recorded"))

@@ -158,7 +158,7 @@ def test_markup_in_any_text_stays_text(new_stack, visit, receiver):
     ]
     definition = flow(*nodes, edges=edges, inputs=["name", "rows"], label=MARKUP, description=MARKUP)
     api.publish(definition | {"description": "First"})
-    params = {"name": MARKUP, "rows": [{MARKUP: "DE89\u202e0040"}]}
+    params = {"name": MARKUP, "rows": [{MARKUP: "DE89\u202e00\u200f40"}]}
     started = api.post(
         "starter", f"/automation/{api.publish(definition)}/trigger", {"params": params, "businessKey": MARKUP}
     ).data
@@ -189,7 +189,7 @@ def test_markup_in_any_text_stays_text(new_stack, visit, receiver):
         assert page.goto(path).status == 200
         assert page.locator("#planted, main img").count() == 0, path
         assert "<b id=planted>{{7*7}}" in page.locator("body").inner_text()
-    expect(page.locator(".lines td")).to_have_text("DE89[U+202E]0040")
+    expect(page.locator(".lines td")).to_have_text("DE89[U+202E]00[U+200F]40")
     assert page.goto("/runs/<b id=planted>").status == 404
     assert page.locator("#planted").count() == 0
 

@@ -78,6 +78,7 @@ def test_parked_writes_and_stuck_requests_are_listed_until_they_are_settled(api,
     parked, nobody = api.start(flow(post("pay", receiver.url, body={}))), api.start(gated("position:vacant"))
     late = api.start(gated(escalation={"enabled": True, "timeoutHours": 0.0001, "action": "notify"}))
 
+    assert kinds_of(api.start(flow(post("pay", "/pay", connection="missing", body={})))) == ["cannot_send"]
     assert (kinds_of(parked), kinds_of(nobody)) == (["unknown_outcome"], ["no_approver"])
     eventually(lambda: kinds_of(late) == ["overdue"])
     nobody.vote("admin", "reassign", to="clerk", comment="Yours")

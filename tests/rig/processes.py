@@ -74,6 +74,15 @@ class Process:
     def pid(self):
         return self._child.pid
 
+    @property
+    def has_exited(self):
+        return self._child.poll() is not None
+
+    @property
+    def environment(self):
+        """Of its next start."""
+        return self._options["env"]
+
     def send(self, number):
         self._child.send_signal(number)
 

@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -16,7 +16,24 @@ from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import Client
 
 from pausegate.cli.embedded_temporal import free_port, server_command, temporal_binary
-from tests.rig.processes import Process
+from tests.rig.processes import Process, eventually
+
+
+async def reset(client, run_id, choose):
+    """Back to the end of the workflow task that `choose` picks."""
+    history = await client.get_workflow_handle(run_id).fetch_history()
+    tasks = [
+        event.event_id
+        for event in history.events
+        if event.HasField("workflow_task_completed_event_attributes")
+    ]
+    request = ResetWorkflowExecutionRequest(
+        namespace="default",
+        workflow_execution=WorkflowExecution(workflow_id=run_id),
+        workflow_task_finish_event_id=choose(tasks),
+        request_id=secrets.token_hex(16),
+    )
+    await client.workflow_service.reset_workflow_execution(request)
 
 
 class Temporal(Process):
@@ -58,26 +75,14 @@ class Temporal(Process):
 
     def reset(self, run_id, task=0):
         """Back to the end of that workflow task."""
-        history = self.history(run_id)
-        tasks = [
-            event.event_id
-            for event in history.events
-            if event.HasField("workflow_task_completed_event_attributes")
-        ]
-        request = ResetWorkflowExecutionRequest(
-            namespace="default",
-            workflow_execution=WorkflowExecution(workflow_id=run_id, run_id=history.run_id),
-            workflow_task_finish_event_id=tasks[task],
-            request_id=secrets.token_hex(16),
-        )
-        self.call(lambda client: client.workflow_service.reset_workflow_execution(request))
+        self.call(lambda client: reset(client, run_id, lambda tasks: tasks[task]))
 
     def result(self, run_id):
         return self.call(lambda client: asyncio.wait_for(client.get_workflow_handle(run_id).result(), 60))
 
 
 class Postgres(Process):
-    def __init__(self):
+    def __init__(self, *, syncs=False):
         initdb = shutil.which("initdb")
         assert initdb, "--database postgres needs PostgreSQL's server programs (initdb) on PATH"
         self._bin, self.port = Path(initdb).resolve().parent, free_port()
@@ -99,7 +104,7 @@ class Postgres(Process):
             "127.0.0.1",
             "-k",
             "",
-            "-F",
+            *([] if syncs else ["-F"]),
         ]
         super().__init__(command, self._folder / "log", lambda: self._client("pg_isready") == 0, **options)
 
@@ -118,6 +123,15 @@ class Postgres(Process):
     def crash(self):
         self.stop(signal.SIGQUIT)
 
+    def kill(self):
+        """With its backends, as a power cut would."""
+        family = psutil.Process(self.pid).children()
+        super().kill()
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        eventually(lambda: not any(map(_is_alive, family)))
+
     @contextmanager
     def frozen(self):
         family = [psutil.Process(self.pid), *psutil.Process(self.pid).children()]
@@ -132,3 +146,9 @@ class Postgres(Process):
     def remove(self):
         self.crash()
         shutil.rmtree(self._folder)
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

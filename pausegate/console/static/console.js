@@ -55,6 +55,7 @@ function replaceMain(main, next) {
   const focused = document.activeElement;
   const kept = [...main.querySelectorAll("[id]")].map((each) => [each.id, each.open, each.checked, each.scrollLeft, each.scrollTop]);
   const wasInside = main.contains(focused);
+  next.prepend(...main.querySelectorAll("[role=status]"));
   main.replaceWith(next);
   for (const [id, open, checked, left, top] of kept) {
     const element = document.getElementById(id);
@@ -75,6 +76,7 @@ async function keepFresh(shown) {
       if (reply.redirected) return location.reload();
       const next = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("main");
       if (reply.ok && next.querySelector("form[novalidate]")) return location.reload();
+      next.querySelector("[role=status]")?.remove();
       if (reply.ok && next.outerHTML !== shown && !isInUse(main)) {
         shown = next.outerHTML;
         replaceMain(main, next);
