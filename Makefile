@@ -5,7 +5,9 @@ INSTALLED := .venv/installed
 # The tests start many Python processes, which should not each compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint screenshots bench
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: install demo test lint screenshots bench chaos postgres
 
 install: $(INSTALLED)
 
@@ -18,9 +20,14 @@ test: $(INSTALLED)
 screenshots: $(INSTALLED)
 	$(BIN)/python -m tests.console.showcase
 
-bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks.steps $(ARGS)
-	$(BIN)/python -m benchmarks.scale $(ARGS)
+bench: $(INSTALLED) postgres
+	@$(BIN)/python -m benchmarks $(if $(QUICK),side_by_side,$(PARTS))
+
+chaos: $(INSTALLED) postgres
+	@$(BIN)/python -m tests.chaos $(if $(RUNS),--runs $(RUNS)) $(if $(SEED),--seed $(SEED)) $(ARGS)
+
+postgres: $(INSTALLED)
+	@command -v initdb >/dev/null || $(BIN)/python .ci/install_programs.py .tools
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

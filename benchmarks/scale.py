@@ -1,29 +1,37 @@
-"""How a run's time grows with its size: a loop that updates each record, and a map of pausing items."""
+"""How time and memory grow at ten times the size."""
 
-import argparse
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from benchmarks.installation import installation
+from benchmarks.installation import megabytes
+from benchmarks.report import Figures, median_ms, show
+from pausegate.audit.log import hash_of
 from pausegate.records.contract import Actor
 from pausegate.records.sql_store import SqlRecordStore
+from pausegate.runs.context import now
+from pausegate.store import tables
 from tests.rig.api import Run
 from tests.rig.flows import flow, loop, node, wait
-from tests.rig.stack import Stack
+from tests.rig.processes import clean_environment, pausegate_command
+from tests.rig.stack import ROOT, Stack
 
 CLIENTS = 8
+AUDIT_ROWS = 10_000
 
 
 def wait_until(stack: Stack, run: Run, status: str) -> None:
     """Asks the database, since reading a large run through the API would add to what is measured."""
-    while (now := stack.sql("SELECT status FROM pausegate_runs WHERE id = :id", id=run.id)[0][0]) != status:
-        assert now in ("pending", "running", "paused"), run.read()["error"]
-        time.sleep(0.5)
+    while (seen := stack.sql("SELECT status FROM pausegate_runs WHERE id = :id", id=run.id)[0][0]) != status:
+        assert seen in ("pending", "running", "paused"), run.read()["error"]
+        time.sleep(0.1)
 
 
-def update_each(stack: Stack, size: int) -> float:
+def reader_of(stack: Stack, size: int) -> tuple[str, dict[str, Any]]:
+    """A new object with that many records, and a node that reads them all."""
     name = stack.declare()
 
     async def fill(sql: AsyncConnection) -> None:
@@ -31,7 +39,16 @@ def update_each(stack: Stack, size: int) -> float:
             await SqlRecordStore().create(sql, Actor("admin"), name, {"number": number, "state": "new"})
 
     stack.transact(fill)
-    read = node("read", "get_record", objectName=name, limit=50_000, outputVariable="rows")
+    return name, node("read", "get_record", objectName=name, limit=50_000, outputVariable="rows")
+
+
+def read_all(stack: Stack, size: int) -> float:
+    name = stack.api.publish(flow(reader_of(stack, size)[1]))
+    return median_ms(lambda: stack.api.trigger(name).data, 5) / 1000
+
+
+def update_each(stack: Stack, size: int) -> float:
+    name, read = reader_of(stack, size)
     update = node(
         "update", "update_record", objectName=name, filter={"id": "{item.id}"}, fields={"state": "done"}
     )
@@ -68,21 +85,57 @@ def map_pausing(stack: Stack, size: int) -> float:
     return seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", choices=["sqlite", "postgres"], default="sqlite")
-    parser.add_argument("--loop", type=int, nargs="*", default=[2_000, 20_000], metavar="RECORDS")
-    parser.add_argument("--map", type=int, nargs="*", default=[200, 2_000], metavar="ITEMS")
-    options = parser.parse_args()
-    with installation(options.database) as stack:
-        for measure, sizes in ((update_each, options.loop), (map_pausing, options.map)):
-            for size in sizes:
-                seconds = measure(stack, size)
-                print(
-                    f"{measure.__name__:12} {size:>7,} {seconds:8.1f} s {seconds / size * 1000:7.1f} ms each",
-                    flush=True,
-                )
+def add_audit_chains(stack: Stack, numbers: range) -> None:
+    """Of ten rows each."""
+    rows, heads = [], []
+    for chain in map(str, numbers):
+        row: dict[str, Any] = dict.fromkeys(tables.audit.c.keys()) | {"chain": chain, "hash": ""}
+        for number in range(1, 11):
+            row = row | {"number": number, "created_at": now(), "previous_hash": row["hash"]}
+            row |= {"action": "comment", "comment": "Checked against the order", "detail": {"line": number}}
+            rows.append(row := row | {"hash": hash_of(row)})
+        heads.append({name: row[name] for name in ("chain", "number", "hash")})
+    stack.transact(lambda sql: sql.execute(tables.audit.insert(), rows))
+    stack.transact(lambda sql: sql.execute(tables.audit_heads.insert(), heads))
+    stack.sql("ANALYZE")
 
 
-if __name__ == "__main__":
-    main()
+def command(stack: Stack, *arguments: object) -> tuple[float, float]:
+    """Its seconds, and its peak in MB."""
+    began, environment, peak = time.monotonic(), clean_environment(**stack.settings), 0.0
+    with subprocess.Popen(
+        pausegate_command(*arguments), env=environment, cwd=ROOT, stdout=subprocess.DEVNULL
+    ) as child:
+        while child.poll() is None:
+            peak = max(peak, megabytes(child.pid))
+            time.sleep(0.02)
+    assert child.returncode == 0
+    return time.monotonic() - began, peak
+
+
+def measure(stack: Stack) -> Figures:
+    streamed: dict[str, list[tuple[float, float]]] = {"audit verify": [], "export": []}
+    for chains in (range(AUDIT_ROWS // 10), range(AUDIT_ROWS // 10, AUDIT_ROWS)):
+        add_audit_chains(stack, chains)
+        streamed["audit verify"].append(command(stack, "audit", "verify"))
+        streamed["export"].append(command(stack, "export", stack.folder / f"export-{chains.stop}"))
+    rows = [
+        [
+            f"pausegate {name}, by audit rows",
+            AUDIT_ROWS,
+            few[0],
+            many[0],
+            many[0] / few[0],
+            f"{few[1]:.0f}, {many[1]:.0f}",
+        ]
+        for name, (few, many) in streamed.items()
+    ]
+    for name, run, size in (
+        ("get_record, by records", read_all, 500),
+        ("A loop that updates each record", update_each, 200),
+        ("A map whose items each pause, and are resumed", map_pausing, 50),
+    ):
+        few, many = run(stack, size), run(stack, size * 10)
+        rows.append([name, size, few, many, many / few, ""])
+    show(["Growth", "Size", "Seconds", "At 10 times the size", "Ratio", "Peak MB"], rows)
+    return {"worst_growth_at_10x": max(row[4] for row in rows)}

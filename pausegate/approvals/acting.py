@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from pausegate.approvals.case import Case
 from pausegate.approvals.deadlines import meet_deadlines
@@ -20,9 +20,16 @@ from pausegate.runs.answers import Ticket, next_rest
 from pausegate.runs.context import Context, now
 from pausegate.runs.rest import Rest
 from pausegate.runs.run import find_run
+from pausegate.store.prepared import Prepared
 
 # A verb raises these before it writes anything, or else means what it wrote to stand.
 _REFUSALS = (VoteForbidden, InvalidState, ResumeTargetLost, PayloadChanged)
+
+_RUN_WITH_RECORD = Prepared(
+    select(columns.run_id)
+    .filter_by(id=bindparam("request"), status="pending")
+    .where(columns.record_id.is_not(None))
+)
 
 Verb = Callable[[Case], Awaitable[JsonObject | None]]
 
@@ -76,10 +83,8 @@ async def act(context: Context, caller: Caller, request_id: str, name: str, verb
 
 async def _reread_record(context: Context, caller: Caller, request_id: str) -> None:
     async with context.database.read() as sql:
-        pending = select(columns.run_id).where(
-            columns.id == request_id, columns.status == "pending", columns.record_id.is_not(None)
-        )
-        run = await find_run(sql, run_id) if (run_id := await sql.scalar(pending)) else None
+        run_id = await _RUN_WITH_RECORD.value(sql, request=request_id)
+        run = await find_run(sql, run_id) if run_id else None
         if not (run and run.outside_record and await may_see(sql, caller, request_id)):
             return
     await reread(context, [run.outside_record])

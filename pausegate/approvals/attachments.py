@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.case import Case
@@ -13,6 +13,7 @@ from pausegate.errors import InvalidState, NotFound, PayloadTooLarge, Validation
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
 from pausegate.runs.run import new_id
+from pausegate.store.prepared import Prepared
 from pausegate.store.tables import attachments
 from pausegate.views import SnakeView, Timestamp
 
@@ -51,13 +52,15 @@ async def attach(case: Case, caller: Caller, name: str, content: bytes) -> JsonO
     return {"attachment": stored}
 
 
+_OF_REQUEST = Prepared(
+    select(*(attachments.c[name] for name in Attachment.model_fields))
+    .filter_by(request_id=bindparam("request"))
+    .order_by(attachments.c.created_at)
+)
+
+
 async def attachments_of(sql: AsyncConnection, request_id: str) -> list[Attachment]:
-    query = select(*(attachments.c[name] for name in Attachment.model_fields)).filter_by(
-        request_id=request_id
-    )
-    return [
-        Attachment(**row) for row in (await sql.execute(query.order_by(attachments.c.created_at))).mappings()
-    ]
+    return [Attachment(**row) for row in await _OF_REQUEST.rows(sql, request=request_id)]
 
 
 async def hashes_of(case: Case, file_ids: Sequence[str]) -> list[JsonObject] | None:

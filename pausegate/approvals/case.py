@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Self
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.requests import Request, Status, columns, find_requests, require_request
@@ -12,8 +12,10 @@ from pausegate.audit.log import append
 from pausegate.interpreter.values import Json
 from pausegate.runs.context import Transaction
 from pausegate.runs.run import Run
-from pausegate.store.database import upsert
+from pausegate.store.prepared import Prepared, changing, putting
 from pausegate.store.tables import approval_requests, approval_seats, audit
+
+_RUN_OF = Prepared(select(columns.run_id).filter_by(id=bindparam("request")))
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Case:
 
     @classmethod
     async def lock(cls, tx: Transaction, request_id: str) -> Self:
-        run_id = await tx.sql.scalar(select(columns.run_id).filter_by(id=request_id))
+        run_id = await _RUN_OF.value(tx.sql, request=request_id)
         run = await tx.runs.find(run_id) if run_id else None
         request = await require_request(tx.sql, request_id)  # only now can nothing change it
         return cls(
@@ -66,15 +68,14 @@ class Case:
 
     async def change(self, **values: Json) -> None:
         vars(self.request).update(values)
-        await self.tx.sql.execute(update(approval_requests).filter_by(id=self.request.id), values)
+        await changing(approval_requests).run(self.tx.sql, {"row": self.request.id, **values})
 
     async def save_seats(self) -> None:
         rows = [
             {"request_id": self.request.id, "number": number, **vars(seat)}
             for number, seat in enumerate(self.seats)
         ]
-        if rows:
-            await self.tx.sql.execute(upsert(self.tx.sql, approval_seats), rows)
+        await putting(approval_seats).run(self.tx.sql, *rows)
         if self.is_pending and needs_rescue(self.request.rules, self.seats) != self.request.needs_admin:
             await self.change(needs_admin=not self.request.needs_admin)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, bindparam, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
@@ -12,10 +12,14 @@ from pausegate.directory.callers import Caller
 from pausegate.errors import NotFound, PermissionDenied, ValidationFailed
 from pausegate.runs.context import Context, now
 from pausegate.runs.run import new_id
+from pausegate.store.prepared import Prepared, among
 from pausegate.store.tables import delegations
 from pausegate.views import SnakeView, Timestamp
 
 _rows = delegations.c
+_IN_FORCE = (_rows.starts_at <= bindparam("now")) & (_rows.ends_at > bindparam("now"))
+_AWAY = Prepared(select(_rows.from_id).where(among(_rows.to_id, "users"), _IN_FORCE))
+_STANDING_IN = Prepared(select(_rows.to_id).where(among(_rows.from_id, "users"), _IN_FORCE))
 
 
 class Delegation(SnakeView):
@@ -75,15 +79,11 @@ async def list_delegations(context: Context, caller: Caller) -> list[Delegation]
 
 async def delegators_of(sql: AsyncConnection, *user_ids: str) -> list[str]:
     """For whom they stand in now. A delegate's own delegate does not."""
-    return list(await sql.scalars(select(_rows.from_id).where(_rows.to_id.in_(user_ids), _in_force())))
+    return await _AWAY.column(sql, users=user_ids, now=now())
 
 
 async def delegates_of(sql: AsyncConnection, user_ids: Collection[str]) -> list[str]:
-    return list(await sql.scalars(select(_rows.to_id).where(_rows.from_id.in_(user_ids), _in_force())))
-
-
-def _in_force() -> ColumnElement[bool]:
-    return (_rows.starts_at <= now()) & (_rows.ends_at > now())
+    return await _STANDING_IN.column(sql, users=list(user_ids), now=now())
 
 
 def _concerning(caller: Caller) -> list[ColumnElement[bool]]:

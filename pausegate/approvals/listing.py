@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Text, func, or_, select, true, type_coerce
+from sqlalchemy import ColumnElement, Text, or_, select, true, type_coerce
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.reading import views_of
@@ -18,6 +18,8 @@ from pausegate.runs.context import Context
 from pausegate.store.tables import users
 
 LARGEST_PAGE = 200
+# So that a page takes no longer as the list grows.
+MAX_COUNTED = 1000
 
 Tray = Literal["waiting", "submitted", "decided"]
 
@@ -45,9 +47,8 @@ async def list_requests(context: Context, caller: Caller, wanted: RequestFilter)
         ids = await _first_ids(sql, sources, conditions, wanted.offset + limit + 1, is_newest_first=True)
         page = await _page(context, sql, caller, ids[wanted.offset :], limit)
         if wanted.limit:
-            page.total = (
-                len(ids) if len(ids) <= wanted.offset + limit else await _count(sql, sources, conditions)
-            )
+            is_last = len(ids) <= wanted.offset + limit
+            page.total = len(ids) if is_last else await _count(sql, sources, conditions)
     return page
 
 
@@ -93,14 +94,9 @@ async def _first_ids(
 
 async def _count(
     sql: AsyncConnection, sources: Sequence[Source], conditions: Sequence[ColumnElement[bool]]
-) -> int:
-    first, *others = (source.matching(conditions) for source in sources)
-    return (
-        await sql.scalar(
-            select(func.count()).select_from((first.union(*others) if others else first).subquery())
-        )
-        or 0
-    )
+) -> int | None:
+    count = len(await _first_ids(sql, sources, conditions, MAX_COUNTED + 1))
+    return count if count <= MAX_COUNTED else None
 
 
 async def _page(

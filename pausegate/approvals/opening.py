@@ -6,7 +6,7 @@ from pausegate.approvals.deadlines import set_timer, start_clock
 from pausegate.approvals.drift import find_drift
 from pausegate.approvals.locks import pending_on
 from pausegate.approvals.payloads import differences, payload_of
-from pausegate.approvals.requests import Request, Status, columns, find_requests
+from pausegate.approvals.requests import Request, Status, columns, find_requests, round_before
 from pausegate.approvals.seats import Seat, SeatStatus, pending_holders, seats_of
 from pausegate.approvals.slate import Slate
 from pausegate.approvals.telling import ask_newcomers, tell_submitter
@@ -28,6 +28,7 @@ from pausegate.runs.rerunning import current_trigger, first_trigger
 from pausegate.runs.run import Run, find_run, flow_of, new_id
 from pausegate.runs.stored_state import load_state
 from pausegate.store import tables
+from pausegate.store.prepared import adding, changing
 
 
 async def open_request(context: Context, run_id: str, pause_id: str) -> bool:
@@ -45,7 +46,7 @@ async def open_request(context: Context, run_id: str, pause_id: str) -> bool:
         if drift and drift.edits:
             await drift.take_in()
             return True
-        await pauses.move(tx, PauseStatus.OPEN, tables.pauses.c.id == pause.id)
+        await changing(tables.pauses).run(tx.sql, {"row": pause.id, "status": PauseStatus.OPEN})
         request = None
         try:
             if drift and drift.live is None:
@@ -67,12 +68,7 @@ async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, rev
     ):
         raise NodeFailure(f"record '{about[1]}' of '{about[0]}' already has a pending request")
     request = _first_round(flow, run, pause, record, revision)
-    same_place = [
-        columns.run_id == run.id,
-        columns.node_id == pause.node_id,
-        columns.region == request.region,
-    ]
-    previous = next(iter(await find_requests(tx.sql, *same_place, limit=1)), None)
+    previous = await round_before(tx.sql, request)
     is_drift = previous is not None and await _follow(tx, request, previous)
     start_clock(request)
     seats = await _slate(tx, run, request, record)
@@ -100,7 +96,7 @@ async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, rev
         await mirror_status(case)
     except PausegateError as refusal:
         raise NodeFailure(f"approvalStatusField: {refusal}") from None
-    await tx.sql.execute(tables.approval_requests.insert(), request.as_row())
+    await adding(tables.approval_requests).run(tx.sql, request.as_row())
     await case.save_seats()
     await case.audit(
         "submit",

@@ -5,12 +5,13 @@ from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import RequestNotFound
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.values import JsonObject
+from pausegate.store.prepared import Prepared, among
 from pausegate.store.tables import approval_requests
 
 columns = approval_requests.c
@@ -92,19 +93,41 @@ class Request:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
+_newest_first = select(approval_requests).order_by(columns.created_at.desc(), columns.id.desc())
+_ONE = Prepared(_newest_first.filter_by(id=bindparam("request")))
+_PENDING_AT = Prepared(
+    _newest_first.where(among(columns.pause_id, "pauses")).filter_by(status=Status.PENDING)
+)
+_LAST_AT = Prepared(
+    _newest_first.filter_by(
+        run_id=bindparam("run"), node_id=bindparam("node"), region=bindparam("place")
+    ).limit(1)
+)
+
+
 async def find_requests(
     sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0
 ) -> list[Request]:
     """Newest first."""
-    query = (
-        select(approval_requests).where(*conditions).order_by(columns.created_at.desc(), columns.id.desc())
-    )
+    query = _newest_first.where(*conditions)
     return [
         Request(**row) for row in (await sql.execute(query.limit(limit).offset(offset or None))).mappings()
     ]
 
 
+async def pending_at(sql: AsyncConnection, pause_ids: list[str]) -> list[Request]:
+    return [Request(**row) for row in await _PENDING_AT.rows(sql, pauses=pause_ids)]
+
+
+async def round_before(sql: AsyncConnection, new: Request) -> Request | None:
+    row = await _LAST_AT.first(sql, run=new.run_id, node=new.node_id, place=new.region)
+    return Request(**row) if row else None
+
+
 async def require_request(sql: AsyncConnection, request_id: str, *conditions: ColumnElement[bool]) -> Request:
-    for request in await find_requests(sql, columns.id == request_id, *conditions):
-        return request
+    if conditions:
+        for request in await find_requests(sql, columns.id == request_id, *conditions):
+            return request
+    elif row := await _ONE.first(sql, request=request_id):
+        return Request(**row)
     raise RequestNotFound(f"There is no request '{request_id}'")

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
+from pausegate.store.prepared import Prepared, among
 from pausegate.store.tables import approval_seats
 from pausegate.views import SnakeView
 
@@ -128,9 +129,13 @@ def seat_for(seats: Sequence[Seat], user_id: str, delegators: Collection[str]) -
     return next(iter(own or [seat for seat in open_seats if seat.holder in delegators]), None)
 
 
+_OF_REQUESTS = Prepared(
+    select(approval_seats).where(among(approval_seats.c.request_id, "ids")).order_by(approval_seats.c.number)
+)
+
+
 async def seats_of(sql: AsyncConnection, request_ids: Collection[str]) -> dict[str, list[Seat]]:
-    query = select(approval_seats).where(approval_seats.c.request_id.in_(request_ids))
     seats = defaultdict(list)
-    for row in await sql.execute(query.order_by(approval_seats.c.number)):
-        seats[row.request_id].append(Seat(row.holder, row.claims, row.status, row.voter))
+    for row in await _OF_REQUESTS.rows(sql, ids=list(request_ids)):
+        seats[row["request_id"]].append(Seat(row["holder"], row["claims"], row["status"], row["voter"]))
     return seats

@@ -87,7 +87,9 @@ class ActionView(SnakeView):
 
 class RequestPage(SnakeView):
     data: list[RequestView]
-    total: int | None = Field(None, description="Only when a `limit` was given.")
+    total: int | None = Field(
+        None, description="Only when a `limit` was given. Past 1,000, only on the last page."
+    )
     has_more: bool = Field(alias="hasMore")
 
 

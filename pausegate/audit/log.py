@@ -8,15 +8,24 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.values import Json, JsonObject, content_hash
-from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared, adding
 from pausegate.store.tables import audit, audit_heads
 
 Topic = Literal["flows", "directory", "objects", "keys", "connections", "brakes", "installation"]
 HASHED = tuple(column.name for column in audit.c if column.name != "hash")
+
+_NEXT = Prepared(
+    lambda insert: (
+        insert(audit_heads)
+        .on_conflict_do_update(index_elements=["chain"], set_={"number": audit_heads.c.number + 1})
+        .returning(audit_heads.c.number, audit_heads.c.hash)
+    )
+)
+_CLOSE = Prepared(update(audit_heads).filter_by(chain=bindparam("named")))
 
 
 async def append(
@@ -30,14 +39,10 @@ async def append(
     comment: str | None = None,
     **detail: Json,
 ) -> None:
-    first = insert(sql, audit_heads).values(chain=chain, number=1, hash="")
-    following = first.on_conflict_do_update(
-        index_elements=["chain"], set_={"number": audit_heads.c.number + 1}
-    )
-    head = (await sql.execute(following.returning(audit_heads))).one()
+    [head] = await _NEXT.rows(sql, chain=chain, number=1, hash="")
     row = {
         "chain": chain,
-        "number": head.number,
+        "number": head["number"],
         "created_at": datetime.now(UTC),
         "action": action,
         "actor_id": actor_id,
@@ -45,11 +50,11 @@ async def append(
         "request_id": request_id,
         "comment": comment,
         "detail": {key: value for key, value in detail.items() if value is not None},
-        "previous_hash": head.hash,
+        "previous_hash": head["hash"],
     }
     row["hash"] = hash_of(row)
-    await sql.execute(audit.insert(), row)
-    await sql.execute(update(audit_heads).filter_by(chain=chain).values(hash=row["hash"]))
+    await adding(audit).run(sql, row)
+    await _CLOSE.run(sql, {"named": chain, "hash": row["hash"]})
 
 
 async def note_change(sql: AsyncConnection, topic: Topic, action: str, actor_id: str, **detail: Json) -> None:

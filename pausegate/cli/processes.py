@@ -1,11 +1,14 @@
 """The long-running processes. Each also runs a relay, and stops cleanly on SIGTERM or Ctrl-C."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+
+import uvloop
 
 from pausegate.cli.telemetry import start_logging, start_tracing
 from pausegate.runs.context import Context, open_context, require_ready
@@ -27,7 +30,9 @@ def run_until_stopped(
 
     start_logging(as_json=not (is_for_people or sys.stderr.isatty()))
     start_tracing(service)
-    asyncio.run(run())
+    # Most objects are made by imports and stay, so collections are made rarer.
+    gc.set_threshold(20_000, 20, 20)
+    uvloop.run(run())
 
 
 def run_api(host: str, port: int) -> None:

@@ -4,12 +4,24 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy import Text, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.store.prepared import Prepared, Row, among
 from pausegate.store.tables import memberships, users
 
 NAMES_PER_QUERY = 1000
+
+_NAMES = Prepared(select(users.c.id, users.c.name).where(among(users.c.id, "names")))
+_active = select(users.c.id, users.c.email).where(users.c.active)
+_EVERYONE, _BY_ID = Prepared(_active), Prepared(_active.where(among(users.c.id, "names")))
+_BY_ID_OR_EMAIL = Prepared(
+    _active.where(among(users.c.id, "names") | among(func.lower(users.c.email, type_=Text), "emails"))
+)
+_holders = (
+    select(memberships.c.user_id).filter_by(kind=bindparam("kind")).where(among(memberships.c.name, "names"))
+)
+_BY_PLACE = Prepared(_active.where(users.c.id.in_(_holders)))
 
 
 class Directory(Protocol):
@@ -31,8 +43,7 @@ class SqlDirectory:
         return manager
 
     async def names(self, connection: AsyncConnection, user_ids: Collection[str]) -> dict[str, str]:
-        rows = await connection.execute(select(users.c.id, users.c.name).where(users.c.id.in_(user_ids)))
-        return {row.id: row.name for row in rows}
+        return {row["id"]: row["name"] for row in await _NAMES.rows(connection, names=list(user_ids))}
 
     async def audience(self, connection: AsyncConnection, names: Collection[str]) -> dict[str, str | None]:
         by_kind: dict[str, list[str]] = defaultdict(list)
@@ -42,23 +53,19 @@ class SqlDirectory:
         people: dict[str, str | None] = {}
         for kind, listed in by_kind.items():
             for start in range(0, len(listed), NAMES_PER_QUERY):
-                if (named := _named(kind, listed[start : start + NAMES_PER_QUERY])) is not None:
-                    rows = await connection.execute(
-                        select(users.c.id, users.c.email).where(users.c.active, named)
-                    )
-                    people |= {row.id: row.email for row in rows}
+                rows = await _named(connection, kind, listed[start : start + NAMES_PER_QUERY])
+                people |= {row["id"]: row["email"] for row in rows}
         return people
 
 
-def _named(kind: str, names: list[str]) -> ColumnElement[bool] | None:
+async def _named(sql: AsyncConnection, kind: str, names: list[str]) -> list[Row]:
     match kind:
-        case "" if emails := [name for name in names if "@" in name]:
-            return users.c.id.in_(names) | func.lower(users.c.email).in_([email.lower() for email in emails])
+        case "" if emails := [name.lower() for name in names if "@" in name]:
+            return await _BY_ID_OR_EMAIL.rows(sql, names=names, emails=emails)
         case "" | "user":
-            return users.c.id.in_(names)
+            return await _BY_ID.rows(sql, names=names)
         case "role" if "member" in names:
-            return true()
+            return await _EVERYONE.rows(sql)
         case "position" | "team" | "department" | "role":
-            held = (memberships.c.kind == kind) & memberships.c.name.in_(names)
-            return users.c.id.in_(select(memberships.c.user_id).where(held))
-    return None
+            return await _BY_PLACE.rows(sql, kind=kind, names=names)
+    return []

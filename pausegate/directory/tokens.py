@@ -5,22 +5,22 @@ import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
-from sqlalchemy import Row, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
 from pausegate.directory.callers import EVERYDAY, INSTALLATION_WIDE, MOVING_RUNS, Action, Caller
 from pausegate.errors import NotFound, ValidationFailed
 from pausegate.interpreter.values import JsonObject, timestamp
+from pausegate.store.prepared import Prepared
 from pausegate.store.tables import sessions, tokens, users
 
 KEY_PREFIX = "key:"
 TOKEN_PREFIX = "pgt_"
 
 _IS_IN_FORCE = tokens.c.expires_at.is_(None) | (tokens.c.expires_at > bindparam("now"))
-_HOLDER = (
+_HOLDER = Prepared(
     select(tokens.c.owner, tokens.c.grants, users.c.name, users.c.email, users.c.roles, users.c.active)
     .outerjoin(users, users.c.id == tokens.c.owner)
     .where(tokens.c.sha256 == bindparam("hash"), _IS_IN_FORCE)
@@ -59,17 +59,19 @@ class Scope:
 
 
 async def authenticate(sql: AsyncConnection, token: str) -> Caller | None:
-    row = (await sql.execute(_HOLDER, {"hash": hash_of(token), "now": datetime.now(UTC)})).first()
-    if row and row.grants is not None:
-        return _service(row)
-    return Caller.user(row.owner, row.name, row.email, row.roles) if row and row.active else None
+    row = await _HOLDER.first(sql, hash=hash_of(token), now=datetime.now(UTC))
+    if row and row["grants"] is not None:
+        return _service(row["owner"], row["grants"])
+    return (
+        Caller.user(row["owner"], row["name"], row["email"], row["roles"]) if row and row["active"] else None
+    )
 
 
 async def find_key(sql: AsyncConnection, name: str) -> Caller | None:
     """The service of that name, with the grants of its newest key."""
     newest = select(tokens).filter_by(owner=KEY_PREFIX + name).order_by(tokens.c.created_at.desc()).limit(1)
     row = (await sql.execute(newest.where(_IS_IN_FORCE), {"now": datetime.now(UTC)})).first()
-    return None if row is None else _service(row)
+    return None if row is None else _service(row.owner, row.grants)
 
 
 async def list_keys(sql: AsyncConnection) -> list[JsonObject]:
@@ -85,14 +87,14 @@ async def list_keys(sql: AsyncConnection) -> list[JsonObject]:
     ]
 
 
-def _service(row: Row[*tuple[Any, ...]]) -> Caller:
+def _service(owner: str, grants: JsonObject) -> Caller:
     return Caller(
-        row.owner,
-        row.owner,
-        actions=frozenset(action for action in Action if action in row.grants["actions"]),
-        granted_flows=frozenset(row.grants["flows"]),
-        granted_signals=frozenset(row.grants["signals"]),
-        may_submit_for_users=row.grants["maySubmitForUsers"],
+        owner,
+        owner,
+        actions=frozenset(action for action in Action if action in grants["actions"]),
+        granted_flows=frozenset(grants["flows"]),
+        granted_signals=frozenset(grants["signals"]),
+        may_submit_for_users=grants["maySubmitForUsers"],
     )
 
 

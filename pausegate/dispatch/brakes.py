@@ -14,10 +14,15 @@ from pausegate.runs import lineage
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.run import Run
 from pausegate.store.database import upsert
+from pausegate.store.prepared import Prepared, among
 from pausegate.store.tables import brakes, dispatches
 from pausegate.views import Timestamp, View
 
 BRAKED = "The brake on"
+# The lock makes a lift wait until the write is marked as held, so that it is released too.
+_ANY_OF = Prepared(
+    select(brakes).where(among(brakes.c.target, "targets")).with_for_update(read=True).limit(1)
+)
 
 
 class Brake(View):
@@ -64,14 +69,8 @@ async def list_brakes(sql: AsyncConnection) -> list[Brake]:
 async def braking(tx: Transaction, run: Run, connection: str | None) -> str | None:
     """Why a write must hold, if it must. A flow's brake covers its children."""
     flows = [f"flow:{(await tx.runs.get(run_id)).flow_name}" for run_id in lineage.run_ids(run.lineage)]
-    # The lock makes a lift wait until this write is marked as held, so that it is released too.
-    query = (
-        select(brakes)
-        .where(brakes.c.target.in_(["all", f"connection:{connection or ''}", *flows]))
-        .with_for_update(read=True)
-    )
-    brake = (await tx.sql.execute(query.limit(1))).first()
-    return None if brake is None else _held_by(brake.target) + brake.reason
+    brake = await _ANY_OF.first(tx.sql, targets=["all", f"connection:{connection or ''}", *flows])
+    return None if brake is None else f"{_held_by(brake['target'])}{brake['reason']}"
 
 
 def _held_by(target: str) -> str:

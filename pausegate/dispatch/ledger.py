@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, bindparam, select
 
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.messages import Dispatch, HttpRequest, Request, ScriptCall, TemporalCall
@@ -15,7 +15,7 @@ from pausegate.runs import inbox, pauses
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.pauses import PauseStatus
 from pausegate.store import tables
-from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared, adding_new, changing
 
 columns = tables.dispatches.c
 
@@ -32,6 +32,10 @@ class DispatchStatus(StrEnum):
 
 UNDER_WAY = (DispatchStatus.READY, DispatchStatus.SENDING)
 UNSETTLED = (*UNDER_WAY, DispatchStatus.HELD, DispatchStatus.UNKNOWN)
+
+_of_run = select(tables.dispatches).filter_by(run_id=bindparam("run"))
+_ONE = Prepared(_of_run.filter_by(id=bindparam("row")))
+_UNSETTLED = Prepared(_of_run.where(columns.status.in_(UNSETTLED)).order_by(columns.created_at))
 
 
 @dataclass
@@ -103,11 +107,7 @@ async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> N
         "in_doubt": False,
         "possible_duplicate": False,
     }
-    if (
-        await tx.sql.execute(
-            insert(tx.sql, tables.dispatches).on_conflict_do_nothing(), place | ready | untried
-        )
-    ).rowcount:
+    if await adding_new(tables.dispatches).rows(tx.sql, **place, **ready, **untried):
         return
     if (earlier := await find_dispatch(tx, run_id, dispatch.id)) is None:
         return
@@ -121,16 +121,15 @@ async def record_dispatch(tx: Transaction, run_id: str, dispatch: Dispatch) -> N
 
 
 async def find_dispatch(tx: Transaction, run_id: str, dispatch_id: str) -> DispatchRow | None:
-    return next(iter(await _rows(tx, run_id, columns.id == dispatch_id)), None)
+    return next(iter(await _rows(_ONE, tx, run=run_id, row=dispatch_id)), None)
 
 
 async def unsettled(tx: Transaction, run_id: str) -> list[DispatchRow]:
-    return await _rows(tx, run_id, columns.status.in_(UNSETTLED))
+    return await _rows(_UNSETTLED, tx, run=run_id)
 
 
-async def _rows(tx: Transaction, run_id: str, condition: ColumnElement[bool]) -> list[DispatchRow]:
-    query = select(tables.dispatches).where(columns.run_id == run_id, condition).order_by(columns.created_at)
-    rows = (await tx.sql.execute(query)).mappings()
+async def _rows(query: Prepared, tx: Transaction, **values: str) -> list[DispatchRow]:
+    rows = await query.rows(tx.sql, **values)
     return [DispatchRow(**{**row, "request": msgspec.convert(row["request"], Request)}) for row in rows]
 
 
@@ -145,7 +144,7 @@ async def change(tx: Transaction, row: DispatchRow, **values: Any) -> None:
     if values.get("status", row.status) not in (row.status, *UNDER_WAY):
         tx.news.append((row.run_id, f"The call at {row.node_id!r} is {values['status']}"))
     vars(row).update(values)
-    await tx.sql.execute(update(tables.dispatches).filter_by(id=row.id), values)
+    await changing(tables.dispatches).run(tx.sql, {"row": row.id, **values})
 
 
 async def abandon(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
@@ -13,6 +13,7 @@ from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
 from pausegate.interpreter.values import Json, JsonObject, content_hash, encode
 from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared, Row
 from pausegate.store.tables import flow_revisions, flows
 from pausegate.views import View
 
@@ -35,6 +36,22 @@ class FlowStatus(View):
     bound: bool
     status: str
     revision: int
+
+
+_current = (
+    select(flows.c.revision, flows.c.enabled, flows.c.fired_through, flow_revisions.c.definition)
+    .join(
+        flow_revisions,
+        (flow_revisions.c.flow_name == flows.c.name) & (flow_revisions.c.revision == flows.c.revision),
+    )
+    .where(~flows.c.deleted)
+    .order_by(flows.c.name)
+)
+_NAMED = Prepared(_current.where(flows.c.name == bindparam("flow")))
+_WATCHING = Prepared(_current.where(flows.c.trigger_object == bindparam("object")))
+_DEFINITION = Prepared(
+    select(flow_revisions.c.definition).filter_by(flow_name=bindparam("flow"), revision=bindparam("number"))
+)
 
 
 def check_flow(data: Json) -> Flow:
@@ -144,36 +161,30 @@ async def named(connection: AsyncConnection, names: list[str]) -> list[Published
 
 
 async def current(connection: AsyncConnection, name: str) -> Published:
-    for published in await find_current(connection, flows.c.name == name):
-        return published
+    if row := await _NAMED.first(connection, flow=name):
+        return _published(row)
     raise _not_found(name)
 
 
 async def watching(connection: AsyncConnection, object_name: str) -> list[Published]:
     """The flows that a write to this object may start."""
-    found = await find_current(connection, flows.c.trigger_object == object_name)
+    found = map(_published, await _WATCHING.rows(connection, object=object_name))
     return [published for published in found if published.is_runnable]
 
 
 async def find_current(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Published]:
-    revisions = flow_revisions.c
-    its_revision = (revisions.flow_name == flows.c.name) & (revisions.revision == flows.c.revision)
-    query = (
-        select(flows, revisions.definition)
-        .join(flow_revisions, its_revision)
-        .where(condition, ~flows.c.deleted)
+    return [_published(dict(row)) for row in (await connection.execute(_current.where(condition))).mappings()]
+
+
+def _published(row: Row) -> Published:
+    return Published(
+        load_flow(row["definition"].encode()), row["revision"], row["enabled"], row["fired_through"]
     )
-    rows = await connection.execute(query.order_by(flows.c.name))
-    return [
-        Published(load_flow(row.definition.encode()), row.revision, row.enabled, row.fired_through)
-        for row in rows
-    ]
 
 
 async def definition_of(connection: AsyncConnection, name: str, revision: int) -> bytes:
-    query = select(flow_revisions.c.definition).filter_by(flow_name=name, revision=revision)
-    definition: str = (await connection.execute(query)).scalar_one()
-    return definition.encode()
+    [definition] = await _DEFINITION.column(connection, flow=name, number=revision)
+    return str.encode(definition)
 
 
 async def require_known(connection: AsyncConnection, name: str) -> None:

@@ -32,7 +32,7 @@ _BOM = b"\xef\xbb\xbf"
 async def import_from(context: Context, folder: Path, is_dry_run: bool, by: str) -> Manifest:
     """A dry run does all of it, and takes it back."""
     manifest = _read_manifest(folder)
-    async with context.database.transaction() as sql:
+    async with context.database.transaction() as sql, sql.begin_nested() as whole:
         for name, part in PARTS.items():
             if (await sql.execute(select(*part.table.primary_key).limit(1))).first():
                 raise InvalidState(
@@ -58,7 +58,7 @@ async def import_from(context: Context, folder: Path, is_dry_run: bool, by: str)
         )
         await note_change(sql, "installation", "import", by, manifest=manifest.as_json())
         if is_dry_run:
-            await sql.rollback()
+            await whole.rollback()
     return manifest
 
 

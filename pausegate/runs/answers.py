@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.exc import IntegrityError
 
 from pausegate.errors import IdempotencyKeyReused, PausegateError, StoreUnavailable
@@ -16,7 +16,15 @@ from pausegate.runs.courier import Delivery
 from pausegate.runs.inbox import RequestKey
 from pausegate.runs.rest import Rest
 from pausegate.runs.run import Run, RunStatus
+from pausegate.store.prepared import Prepared
 from pausegate.store.tables import inbox, runs
+
+_ANSWER = Prepared(select(inbox.c.answer).filter_by(id=bindparam("row")))
+_ACCEPTED = Prepared(
+    select(runs.c.id, runs.c.flow_name, inbox.c.id.label("event_id"), inbox.c.request_hash)
+    .join_from(inbox, runs, runs.c.id == func.coalesce(inbox.c.answer_from, inbox.c.run_id))
+    .where(inbox.c.request_key == bindparam("key"))
+)
 
 
 @dataclass(frozen=True)
@@ -53,20 +61,16 @@ async def once(
 
 
 async def _earlier(context: Context, key: RequestKey) -> Ticket | None:
-    answering = runs.c.id == func.coalesce(inbox.c.answer_from, inbox.c.run_id)
-    query = select(runs.c.id, runs.c.flow_name, inbox.c.id.label("event_id"), inbox.c.request_hash)
-    query = query.join_from(inbox, runs, answering).where(inbox.c.request_key == key.key)
     async with context.database.read() as sql:
-        row = (await sql.execute(query)).first()
-    if row and row.request_hash != key.body_hash:
+        row = await _ACCEPTED.first(sql, key=key.key)
+    if row and row["request_hash"] != key.body_hash:
         raise IdempotencyKeyReused("This Idempotency-Key was first sent with another body")
-    return Ticket(row.id, row.flow_name, row.event_id) if row else None
+    return Ticket(row["id"], row["flow_name"], row["event_id"]) if row else None
 
 
 async def next_rest(context: Context, ticket: Ticket) -> Rest:
     """The first rest after the ticket's event, or the status `running` if that is not soon."""
     deadline = asyncio.get_running_loop().time() + context.settings.answer_seconds
-    query = select(inbox.c.answer).where(inbox.c.id == ticket.event_id)
     # The work is accepted whatever happens now, so an outage must not read as a refusal.
     with context.notices.watch(ticket.run_id) as notice, suppress(StoreUnavailable):
         if ticket.delivery is None:
@@ -79,7 +83,7 @@ async def next_rest(context: Context, ticket: Ticket) -> Rest:
                 await asyncio.wait_for(notice.wait(), min(left, context.notices.recheck_seconds))
             notice.clear()
             async with context.database.read() as sql:
-                if answer := await sql.scalar(query):
+                if answer := await _ANSWER.value(sql, row=ticket.event_id):
                     return Rest.model_validate(answer)
             if left <= 0:
                 break

@@ -14,7 +14,7 @@ from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.dispatch.ledger import DispatchRow
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
-from pausegate.interpreter.messages import ALARMS, Ending, Event, EventKind, PauseKind, RecordCall
+from pausegate.interpreter.messages import Ending, Event, EventKind, PauseKind, RecordCall
 from pausegate.interpreter.state import Changes
 from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
@@ -46,7 +46,6 @@ from pausegate.runs.turns import (
     TurnRequest,
     next_head,
 )
-from pausegate.store import tables
 
 # One workflow task's results travel in one message, which Temporal limits to 4 MB.
 BYTES_PER_BREATH = 1_000_000
@@ -115,10 +114,8 @@ async def _take_turn(tx: Transaction, run: Run, request: TurnRequest) -> bytes:
 
 async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Event]) -> None:
     if ended := [event.target for event in events if event.target.startswith("pause_")]:
-        claimed = tables.pauses.c.id.in_(ended) & (tables.pauses.c.status == PauseStatus.CLAIMED)
-        for pause_id, kind in await pauses.move(tx, PauseStatus.ENDED, claimed):
-            if kind not in ALARMS:
-                await mark_pause_ended(tx.sql, run, pause_id)
+        for pause_id in await pauses.end_claimed(tx, ended):
+            await mark_pause_ended(tx.sql, run, pause_id)
     if paused_children := [
         event.target
         for event in events

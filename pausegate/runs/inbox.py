@@ -12,7 +12,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import case, null, select, update
+from sqlalchemy import bindparam, select, update
 
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.failures import Failure, FailureKind
@@ -21,6 +21,7 @@ from pausegate.interpreter.values import JsonObject, decode_as, encode
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.run import new_id
 from pausegate.runs.tracing import current_trace
+from pausegate.store.prepared import Prepared, adding, among, changing
 from pausegate.store.tables import inbox
 
 EVENTS_PER_TURN = 200
@@ -37,6 +38,15 @@ class RowStatus(StrEnum):
 
 
 IS_UNAPPLIED = inbox.c.deliver_at.is_not(None) & (inbox.c.status == RowStatus.PENDING)
+
+_IS_PENDING = (inbox.c.run_id == bindparam("run")) & (inbox.c.status == RowStatus.PENDING)
+_EVENT = Prepared(select(inbox.c.event).filter_by(id=bindparam("row")))
+_OLDEST = Prepared(
+    select(inbox.c.event).where(_IS_PENDING).order_by(inbox.c.created_at).limit(EVENTS_PER_TURN)
+)
+_NAMED = Prepared(select(inbox.c.event).where(_IS_PENDING, among(inbox.c.id, "ids")))
+_DISCARD = Prepared(update(inbox).where(_IS_PENDING).values(status=RowStatus.CONSUMED))
+_WAITERS = Prepared(select(inbox.c.id).filter_by(answer_from=bindparam("run")))
 
 
 @dataclass(frozen=True)
@@ -82,7 +92,7 @@ async def add_row(
         "request_key": request_key and request_key.key,
         "request_hash": request_key and request_key.body_hash,
     }
-    await tx.sql.execute(inbox.insert(), row | columns)
+    await adding(inbox).run(tx.sql, row | columns)
 
 
 async def post(
@@ -106,7 +116,7 @@ async def report(tx: Transaction, run_id: str, workflow_id: str) -> None:
 
 
 async def find_event(tx: Transaction, event_id: str) -> Event | None:
-    stored = await tx.sql.scalar(select(inbox.c.event).where(inbox.c.id == event_id))
+    stored = await _EVENT.value(tx.sql, row=event_id)
     return None if stored is None else decode_as(stored, Event)
 
 
@@ -118,27 +128,25 @@ async def replay(tx: Transaction, run_id: str, event_id: str) -> bool:
 
 
 async def pending(tx: Transaction, run_id: str) -> list[bytes]:
-    query = select(inbox.c.event).filter_by(run_id=run_id, status=RowStatus.PENDING)
-    oldest = query.order_by(inbox.c.created_at).limit(EVENTS_PER_TURN)
-    return [event.encode() for event in await tx.sql.scalars(oldest)]
+    return [event.encode() for event in await _OLDEST.column(tx.sql, run=run_id)]
 
 
 async def consume(tx: Transaction, run_id: str, events: Sequence[Event], delivered: Collection[str]) -> bool:
     """Consume all of `events` if each equals a pending row of this run; else none."""
     if not events:
         return True
-    named = inbox.c.id.in_([event.id for event in events])
-    query = select(inbox.c.event).where(named).filter_by(run_id=run_id, status=RowStatus.PENDING)
+    stored = await _NAMED.column(tx.sql, run=run_id, ids=[event.id for event in events])
     # Both sides are written anew, since reading changes how a few numbers are spelt: -0 becomes 0.
-    if sorted(map(_respelt, await tx.sql.scalars(query))) != sorted(
-        _respelt(encode(event)) for event in events
-    ):
+    if sorted(map(_respelt, stored)) != sorted(_respelt(encode(event)) for event in events):
         return False
     # A row that Temporal has not carried is still sent once: this checkpoint may come from a worker
     # that has lost its task, and the workflow must then wake to find that the run has moved.
     carried = [event.id for event in events if event.id in delivered or event.kind is EventKind.START]
-    deliver_at = case((inbox.c.id.in_(carried), null()), else_=inbox.c.deliver_at)
-    await tx.sql.execute(update(inbox).where(named).values(status=RowStatus.CONSUMED, deliver_at=deliver_at))
+    consumed = {"status": RowStatus.CONSUMED}
+    await changing(inbox).run(tx.sql, *({"row": row, **consumed, "deliver_at": None} for row in carried))
+    await changing(inbox).run(
+        tx.sql, *({"row": event.id, **consumed} for event in events if event.id not in carried)
+    )
     return True
 
 
@@ -148,8 +156,7 @@ def _respelt(event: bytes | str) -> bytes:
 
 async def discard_pending(tx: Transaction, run_id: str) -> None:
     """For a run whose outcome is decided: nothing more can change it."""
-    rows = update(inbox).filter_by(run_id=run_id, status=RowStatus.PENDING)
-    await tx.sql.execute(rows.values(status=RowStatus.CONSUMED))
+    await _DISCARD.run(tx.sql, {"run": run_id})
 
 
 async def undo_last_failure(tx: Transaction, run_id: str) -> None:
@@ -166,9 +173,7 @@ async def undo_last_failure(tx: Transaction, run_id: str) -> None:
 
 async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[JsonObject]]) -> None:
     """Give the run's rest to every caller that waits for it."""
-    waiting = select(inbox.c.id).where(inbox.c.answer_from == run_id)
-    if ids := (await tx.sql.scalars(waiting)).all():
-        await tx.sql.execute(
-            update(inbox).where(inbox.c.id.in_(ids)).values(answer=await rest(), answer_from=None)
-        )
+    if ids := await _WAITERS.column(tx.sql, run=run_id):
+        answered = {"answer": await rest(), "answer_from": None}
+        await changing(inbox).run(tx.sql, *({"row": row, **answered} for row in ids))
         tx.answered.add(run_id)

@@ -6,7 +6,7 @@ from typing import Self
 
 from sqlalchemy import select
 from temporalio.api.common.v1 import Payload
-from temporalio.converter import PayloadCodec, SerializationContext, WithSerializationContext
+from temporalio.converter import DataConverter, PayloadCodec, SerializationContext, WithSerializationContext
 
 from pausegate.runs.turns import RUN_METADATA
 from pausegate.store.database import Database, insert
@@ -18,11 +18,11 @@ REFERENCE = b"text/pausegate-blob"
 
 class LargePayloadCodec(PayloadCodec, WithSerializationContext):
     def __init__(self, database: Database, outer: PayloadCodec | None) -> None:
-        self._outer = outer
+        self.outer = outer
         self._database = database
 
     def with_context(self, context: SerializationContext) -> Self:
-        outer = self._outer
+        outer = self.outer
         return (
             type(self)(self._database, outer.with_context(context))
             if isinstance(outer, WithSerializationContext)
@@ -36,10 +36,10 @@ class LargePayloadCodec(PayloadCodec, WithSerializationContext):
             else payload
             for payload in payloads
         ]
-        return await self._outer.encode(stored) if self._outer else stored
+        return await self.outer.encode(stored) if self.outer else stored
 
     async def decode(self, payloads: Sequence[Payload]) -> list[Payload]:
-        payloads = await self._outer.decode(payloads) if self._outer else payloads
+        payloads = await self.outer.decode(payloads) if self.outer else payloads
         return [
             await self._fetch(payload) if payload.metadata.get("encoding") == REFERENCE else payload
             for payload in payloads
@@ -58,6 +58,11 @@ class LargePayloadCodec(PayloadCodec, WithSerializationContext):
             content = await connection.scalar(select(blobs.c.content).filter_by(run_id=run_id, sha256=sha256))
         # Anyone can signal a reference to nothing. Raising here would block the run's every task.
         return reference if content is None else Payload(metadata={"encoding": b"json/plain"}, data=content)
+
+
+def is_only_codec(converter: DataConverter) -> bool:
+    codec = converter.payload_codec
+    return isinstance(codec, LargePayloadCodec) and not (codec.outer or converter.external_storage)
 
 
 def _printable(data: bytes) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.messages import ALARMS, Event, EventKind, OpenPause, PauseKind
@@ -13,7 +13,7 @@ from pausegate.runs import inbox, lineage
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.inbox import Waiter
 from pausegate.runs.run import Run, RunStatus
-from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared, adding_new, among
 from pausegate.store.tables import pauses, runs
 
 PAUSES_SHOWN = 100
@@ -29,6 +29,27 @@ class PauseStatus(StrEnum):
 
 LIVE = (PauseStatus.OPENING, PauseStatus.OPEN, PauseStatus.CLAIMED)
 IS_AWAITED = (pauses.c.status == PauseStatus.OPEN) & pauses.c.kind.not_in(ALARMS)
+
+_OLDEST_FIRST = (
+    select(pauses, runs.c.flow_name, runs.c.business_key, runs.c.lineage)
+    .join(runs, runs.c.id == pauses.c.run_id)
+    .order_by(pauses.c.opened_at, pauses.c.id)
+)
+_THIS = pauses.c.id == bindparam("pause")
+_ONE = Prepared(_OLDEST_FIRST.where(_THIS))
+_OWN_LIVE = Prepared(_OLDEST_FIRST.where(pauses.c.run_id == bindparam("run"), pauses.c.status.in_(LIVE)))
+_CLAIM = Prepared(
+    update(pauses)
+    .where(_THIS)
+    .filter_by(run_id=bindparam("run"), status=PauseStatus.OPEN)
+    .returning(pauses.c.id)
+)
+_END = Prepared(
+    update(pauses)
+    .where(among(pauses.c.id, "ids"), pauses.c.status == PauseStatus.CLAIMED)
+    .values(status=PauseStatus.ENDED)
+    .returning(pauses.c.id, pauses.c.kind)
+)
 
 
 @dataclass(frozen=True)
@@ -58,16 +79,13 @@ class Pause:
 async def find_pauses(
     sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Pause]:
-    query = select(pauses, runs.c.flow_name, runs.c.business_key, runs.c.lineage).join(
-        runs, runs.c.id == pauses.c.run_id
-    )
-    rows = await sql.execute(query.where(*conditions).order_by(pauses.c.opened_at, pauses.c.id).limit(limit))
+    rows = await sql.execute(_OLDEST_FIRST.where(*conditions).limit(limit))
     return [Pause(**row) for row in rows.mappings()]
 
 
 async def own_live_pauses(sql: AsyncConnection, run_id: str) -> list[Pause]:
     """With its alarms, and without its children's."""
-    return await find_pauses(sql, pauses.c.run_id == run_id, pauses.c.status.in_(LIVE))
+    return [Pause(**row) for row in await _OWN_LIVE.rows(sql, run=run_id)]
 
 
 async def pauses_under(sql: AsyncConnection, run: Run, *conditions: ColumnElement[bool]) -> list[Pause]:
@@ -82,8 +100,20 @@ async def open_under(sql: AsyncConnection, run: Run, *conditions: ColumnElement[
     return await pauses_under(sql, run, pauses.c.status == PauseStatus.OPEN, *conditions)
 
 
+async def live_under(sql: AsyncConnection, run: Run) -> list[Pause]:
+    if run.has_children:
+        return await pauses_under(sql, run, pauses.c.status.in_(LIVE))
+    return as_shown(await own_live_pauses(sql, run.id), *LIVE)
+
+
+def as_shown(own: list[Pause], *statuses: PauseStatus) -> list[Pause]:
+    """What `pauses_under` would find for a run without children."""
+    return [pause for pause in own if pause.status in statuses and pause.kind not in ALARMS][:PAUSES_SHOWN]
+
+
 async def find_pause(sql: AsyncConnection, pause_id: str) -> Pause | None:
-    return next(iter(await find_pauses(sql, pauses.c.id == pause_id)), None)
+    row = await _ONE.first(sql, pause=pause_id)
+    return Pause(**row) if row else None
 
 
 def shows_screen(run: Run, pause: Pause) -> bool:
@@ -106,16 +136,10 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
         pause.kind
     )
     row = place | {"node_type": pause.node_type, "signal": pause.signal, "waits_for": owner} | opened
-    reopen = (
-        insert(tx.sql, pauses)
-        .values(row)
-        .on_conflict_do_update(
-            index_elements=[pauses.c.id],
-            set_=opened,
-            where=pauses.c.outcome_id.is_(None) & pauses.c.status.not_in(LIVE),
-        )
-    )
-    if (await tx.sql.execute(reopen)).rowcount:
+    if await adding_new(pauses).rows(tx.sql, **row):
+        return True
+    reopen = update(pauses).filter_by(id=pause.id, outcome_id=None).where(pauses.c.status.not_in(LIVE))
+    if (await tx.sql.execute(reopen, opened)).rowcount:
         return True
     if outcome_id := await tx.sql.scalar(select(pauses.c.outcome_id).filter_by(id=pause.id)):
         await inbox.replay(tx, run.id, outcome_id)
@@ -127,14 +151,18 @@ async def claim(
 ) -> bool:
     """End the pause that `event` targets and post the event. False if something else ended it first."""
     outcome_id = None if event.kind in (EventKind.TIMER, EventKind.FAILURE) else event.id
-    still_open = update(pauses).filter_by(id=event.target, run_id=run.id, status=PauseStatus.OPEN)
-    ended = still_open.values(status=PauseStatus.CLAIMED, ended_at=now(), ended_by=by, outcome_id=outcome_id)
-    if not (await tx.sql.execute(ended)).rowcount:
+    ended = {"status": PauseStatus.CLAIMED, "ended_at": now(), "ended_by": by, "outcome_id": outcome_id}
+    if not await _CLAIM.rows(tx.sql, pause=event.target, run=run.id, **ended):
         return False
     await inbox.post(tx, run.id, event, waiter)
     for run_id in lineage.run_ids(run.lineage):
         (await tx.runs.get(run_id)).status = RunStatus.RUNNING
     return True
+
+
+async def end_claimed(tx: Transaction, pause_ids: list[str]) -> list[str]:
+    """Returns those that were not alarms."""
+    return [row["id"] for row in await _END.rows(tx.sql, ids=pause_ids) if row["kind"] not in ALARMS]
 
 
 async def move(

@@ -29,10 +29,12 @@ from pausegate.runs.start import start_event_id
 from pausegate.runs.stored_state import load_state, save_changes, save_steps
 from pausegate.store import tables
 from pausegate.store.database import upsert
+from pausegate.store.prepared import Prepared, among
 
 # A rerun holds the run's lock, so it has to be short.
 MAX_EVENTS = 10_000
 _rows = tables.inbox.c
+_FIRST_OF = Prepared(select(_rows.event).where(among(_rows.id, "ids")).order_by(_rows.id).limit(1))
 
 
 async def first_trigger(tx: Transaction, run: Run) -> Trigger:
@@ -43,12 +45,8 @@ async def first_trigger(tx: Transaction, run: Run) -> Trigger:
 
 async def current_trigger(tx: Transaction, run: Run) -> Trigger:
     """The trigger with all the changes that the run has taken in."""
-    latest = (
-        select(_rows.event).where(_rows.id.in_([start_event_id(run.id), _amended_id(run)])).order_by(_rows.id)
-    )
-    return msgspec.convert(
-        decode_as((await tx.sql.execute(latest.limit(1))).scalar_one(), Event).data, Trigger
-    )
+    latest = await _FIRST_OF.value(tx.sql, ids=[start_event_id(run.id), _amended_id(run)])
+    return msgspec.convert(decode_as(latest, Event).data, Trigger)
 
 
 async def run_anew(

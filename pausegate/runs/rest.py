@@ -6,12 +6,12 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.approvals.requests import Status, columns, find_requests
+from pausegate.approvals.requests import pending_at
 from pausegate.approvals.seats import pending_holders, seats_of
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
-from pausegate.runs.pauses import Pause, open_under, shows_screen
+from pausegate.runs.pauses import Pause, PauseStatus, as_shown, open_under, shows_screen
 from pausegate.runs.run import Run, RunStatus
 from pausegate.views import Timestamp, View
 
@@ -89,7 +89,7 @@ class Rest(View):
     held_until: Timestamp | None = None
 
 
-async def rest_of(sql: AsyncConnection, run: Run) -> Rest:
+async def rest_of(sql: AsyncConnection, run: Run, own_live: list[Pause] | None = None) -> Rest:
     reached = {
         "run_id": run.id,
         "flow_name": run.flow_name,
@@ -100,7 +100,8 @@ async def rest_of(sql: AsyncConnection, run: Run) -> Rest:
         return Rest.model_validate(
             {**(run.ending or {}), **reached, "summary": run.summary, "repairable": run.is_restorable}
         )
-    open_pauses = await open_under(sql, run)
+    is_known = own_live is not None and not run.has_children
+    open_pauses = as_shown(own_live or [], PauseStatus.OPEN) if is_known else await open_under(sql, run)
     screen = next((screen_of(pause) for pause in open_pauses if shows_screen(run, pause)), None)
     return Rest.model_validate({**reached, "screen": screen, "waiting_for": await waiting(sql, open_pauses)})
 
@@ -112,11 +113,7 @@ def screen_of(pause: Pause) -> ScreenView:
 async def waiting(sql: AsyncConnection, pauses: Sequence[Pause]) -> list[Waiting]:
     """One entry for each pause, in the same order."""
     approvals = [pause.id for pause in pauses if pause.kind == PauseKind.APPROVAL]
-    found = (
-        await find_requests(sql, columns.pause_id.in_(approvals), columns.status == Status.PENDING)
-        if approvals
-        else []
-    )
+    found = await pending_at(sql, approvals) if approvals else []
     requests, seats = (
         {each.pause_id: each for each in found},
         await seats_of(sql, [each.id for each in found]) if found else {},

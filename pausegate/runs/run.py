@@ -6,15 +6,23 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import ColumnElement, Select, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import RunNotFound
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.flow import Flow, load_flow
 from pausegate.interpreter.values import JsonObject
-from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared, adding_new, changing
 from pausegate.store.tables import runs
+
+_own = runs.alias()
+_RUN = Prepared(select(runs).filter_by(id=bindparam("run")))
+_LOCK_ROOT = Prepared(
+    select(runs)
+    .filter_by(id=select(_own.c.root_id).filter_by(id=bindparam("run")).scalar_subquery())
+    .with_for_update()
+)
 
 
 class RunStatus(StrEnum):
@@ -117,12 +125,9 @@ class LockedRuns:
         self._stored: dict[str, JsonObject] = {}
 
     async def find(self, run_id: str) -> Run | None:
-        if run_id not in self._runs:
-            own = runs.alias()
-            its_root = select(own.c.root_id).where(own.c.id == run_id).scalar_subquery()
-            await self.load(select(runs).where(runs.c.id == its_root).with_for_update())
-        if run_id not in self._runs:
-            await self.load(select(runs).where(runs.c.id == run_id))
+        for query in (_LOCK_ROOT, _RUN):
+            if run_id not in self._runs and (row := await query.first(self._sql, run=run_id)):
+                self._track(Run(**row))
         return self._runs.get(run_id)
 
     async def get(self, run_id: str) -> Run:
@@ -136,16 +141,15 @@ class LockedRuns:
 
     async def add(self, run: Run) -> bool:
         """False if its id, or its business key among the flow's live runs, is taken."""
-        added = await self._sql.execute(insert(self._sql, runs).on_conflict_do_nothing(), vars(run))
-        if added.rowcount:
+        if is_added := bool(await adding_new(runs).rows(self._sql, **vars(run))):
             self._track(run)
-        return bool(added.rowcount)
+        return is_added
 
     async def flush(self) -> None:
         for run_id, run in self._runs.items():
             stored = self._stored[run_id]
             if changed := {name: value for name, value in vars(run).items() if value != stored[name]}:
-                await self._sql.execute(update(runs).where(runs.c.id == run_id), changed)
+                await changing(runs).run(self._sql, {"row": run_id, **changed})
                 stored.update(changed)
 
     def _track(self, run: Run) -> Run:
@@ -159,7 +163,7 @@ def new_id(prefix: str) -> str:
 
 
 async def find_run(sql: AsyncConnection, run_id: str) -> Run | None:
-    row = (await sql.execute(select(runs).where(runs.c.id == run_id))).mappings().first()
+    row = await _RUN.first(sql, run=run_id)
     return None if row is None else Run(**row)
 
 

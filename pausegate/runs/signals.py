@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import msgspec
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import append
@@ -38,6 +38,7 @@ from pausegate.runs.rest import Rest
 from pausegate.runs.run import Run, RunStatus, find_run, flow_of, new_id
 from pausegate.runs.turns import RawSignal
 from pausegate.store import tables
+from pausegate.store.prepared import Prepared, among
 
 logger = logging.getLogger(__name__)
 
@@ -99,19 +100,28 @@ async def take_raw_signal(tx: Transaction, run: Run, signal: RawSignal) -> None:
         logger.warning("Signal %r was refused: %r", signal.name, refusal.message, extra={"run_id": run.id})
 
 
+_HELD = Prepared(
+    select(_rows.id, _rows.event, _rows.sent_by)
+    .filter_by(status=RowStatus.HELD, signal=bindparam("name"))
+    .where(among(_rows.run_id, "runs"), _rows.expires_at > bindparam("now"))
+    .order_by(_rows.created_at)
+)
+
+
 async def take_held_signal(tx: Transaction, run: Run, pause: OpenPause) -> None:
     """End a wait that has just opened with the oldest signal that is held for it and that it accepts."""
-    held = select(_rows.id, _rows.event, _rows.sent_by).filter_by(status=RowStatus.HELD, signal=pause.signal)
-    held = held.where(_rows.run_id.in_(lineage.run_ids(run.lineage)), _rows.expires_at > now())
-    for row in (await tx.sql.execute(held.order_by(_rows.created_at))).all():
-        data, settled = values.decode_as(row.event, Event).data, update(tables.inbox).filter_by(id=row.id)
+    for row in await _HELD.rows(tx.sql, name=pause.signal, runs=lineage.run_ids(run.lineage), now=now()):
+        data, settled = (
+            values.decode_as(row["event"], Event).data,
+            update(tables.inbox).filter_by(id=row["id"]),
+        )
         try:
             await check_body(tx, run, pause.node_id, msgspec.convert(data, Resume))
         except (InvalidSignal, PayloadTooLarge) as refusal:
             await tx.sql.execute(settled.values(status=RowStatus.REFUSED, problem=refusal.message))
         else:
             await tx.sql.execute(settled.values(status=RowStatus.CONSUMED))
-            await pauses.claim(tx, run, inbox.new_event(EventKind.RESUME, pause.id, data), row.sent_by)
+            await pauses.claim(tx, run, inbox.new_event(EventKind.RESUME, pause.id, data), row["sent_by"])
             return
 
 

@@ -6,26 +6,45 @@ is the run's), which is all that winding the run back to that pause needs.
 
 from collections.abc import Collection
 
-from sqlalchemy import bindparam, case, delete, func, select, update
+from sqlalchemy import Executable, bindparam, case, delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.state import LASTING, Changes, RunState
 from pausegate.interpreter.steps import summarize
 from pausegate.interpreter.values import JsonObject, decode, encode
 from pausegate.runs.run import Run
-from pausegate.store.database import insert
+from pausegate.store.prepared import Insert, Prepared, adding, among
 from pausegate.store.tables import run_state, run_steps
 
 _rows = run_state.c
+_OF_RUN = _rows.run_id == bindparam("run")
+_entries = select(_rows.section, _rows.key, _rows.value).where(_OF_RUN, _rows.value.is_not(None))
+_ALL, _SOME = Prepared(_entries), Prepared(_entries.where(among(_rows.section, "sections")))
+# An entry that came and went since the last pause has nothing to go back to.
+_DROP_FLEETING = Prepared(
+    delete(run_state)
+    .where(_OF_RUN)
+    .filter_by(section=bindparam("part"), key=bindparam("named"), earlier=None)
+)
+_DROP_GONE = Prepared(delete(run_state).where(_OF_RUN).filter_by(value=None))
+
+
+@Prepared
+def _put(insert: Insert) -> Executable:
+    upsert = insert(run_state)
+    earlier = case((_rows.epoch < upsert.excluded.epoch, _rows.value), else_=_rows.earlier)
+    return upsert.on_conflict_do_update(
+        index_elements=list(run_state.primary_key),
+        set_={"value": upsert.excluded.value, "epoch": upsert.excluded.epoch, "earlier": earlier},
+    )
 
 
 async def load_state(sql: AsyncConnection, run_id: str, sections: Collection[str] = ()) -> RunState:
-    query = select(_rows.section, _rows.key, _rows.value).where(
-        _rows.run_id == run_id, _rows.value.is_not(None)
-    )
     state: RunState = {}
-    for row in await sql.execute(query.where(_rows.section.in_(sections)) if sections else query):
-        state.setdefault(row.section, {})[row.key] = decode(row.value)
+    for row in await (
+        _SOME.rows(sql, run=run_id, sections=list(sections)) if sections else _ALL.rows(sql, run=run_id)
+    ):
+        state.setdefault(row["section"], {})[row["key"]] = decode(row["value"])
     return state
 
 
@@ -57,30 +76,23 @@ async def save_changes(sql: AsyncConnection, run: Run, changes: Changes) -> None
         values |= {(section, key): encode(value).decode() for key, value in entries.items()}
 
     run.state_bytes += sum(len(value or "") for value in values.values())
-    upsert = insert(sql, run_state)
-    earlier = case((_rows.epoch < upsert.excluded.epoch, _rows.value), else_=_rows.earlier)
-    await sql.execute(
-        upsert.on_conflict_do_update(
-            index_elements=list(run_state.primary_key),
-            set_={"value": upsert.excluded.value, "epoch": upsert.excluded.epoch, "earlier": earlier},
-        ),
-        [
-            {"run_id": run.id, "section": section, "key": key, "value": value, "epoch": run.epoch}
+    of_run = {"run_id": run.id, "epoch": run.epoch}
+    await _put.run(
+        sql,
+        *(
+            {"section": section, "key": key, "value": value, **of_run}
             for (section, key), value in values.items()
-        ],
+        ),
     )
-    if dropped:
-        # An entry that came and went since the last pause has nothing to go back to.
-        fleeting = delete(run_state).filter_by(
-            run_id=run.id, section=bindparam("in"), key=bindparam("named"), earlier=None
-        )
-        await sql.execute(fleeting, [{"in": section, "named": key} for section, key in dropped])
+    await _DROP_FLEETING.run(
+        sql, *({"run": run.id, "part": section, "named": key} for section, key in dropped)
+    )
 
 
 async def mark_pause_ended(sql: AsyncConnection, run: Run, pause_id: str) -> None:
     """Call before saving the turn that takes the pause's event."""
     if run.epoch:
-        await sql.execute(delete(run_state).filter_by(run_id=run.id, value=None))
+        await _DROP_GONE.run(sql, {"run": run.id})
     run.last_pause = pause_id
     run.epoch += 1
 
@@ -99,4 +111,4 @@ async def save_steps(sql: AsyncConnection, run: Run, steps: list[JsonObject]) ->
     if steps:
         run.step_count += len(steps)
         run.summary = summarize(run.summary, steps)
-        await sql.execute(run_steps.insert(), {"run_id": run.id, "through": run.step_count, "steps": steps})
+        await adding(run_steps).run(sql, {"run_id": run.id, "through": run.step_count, "steps": steps})

@@ -1,6 +1,8 @@
 """Connections and transactions. Any trouble in reaching the store becomes `StoreUnavailable`."""
 
+import asyncio
 import logging
+import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
@@ -19,7 +21,10 @@ STATEMENT_SECONDS = 15
 # A frozen process must not keep a run's lock from the others.
 IDLE_TRANSACTION_MS = 20_000
 
-_OUTAGES = (exc.DBAPIError, exc.TimeoutError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
+_OUTAGES = (
+    *(exc.DBAPIError, exc.TimeoutError, OSError, sqlite3.Error),
+    *(asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError),
+)
 
 
 Opening = Callable[[], AbstractAsyncContextManager[AsyncConnection]]
@@ -36,33 +41,53 @@ class Database:
             parsed = URL.create("unreadable")
         self.is_postgres = parsed.get_backend_name() in ("postgres", "postgresql")
         if self.is_postgres:
-            self.writer = _postgres_engine(parsed, connections, schema)
-            self._reader = self.writer.execution_options(isolation_level="AUTOCOMMIT")
-            self._snapshots = self.writer.execution_options(isolation_level="REPEATABLE READ")
+            self._writer = self._reader = _postgres_engine(parsed, connections, schema)
         elif schema:
             raise SetupError("PAUSEGATE_DATABASE_SCHEMA needs PostgreSQL")
         elif parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             # SQLite ignores FOR UPDATE, so a writer locks the file from its first statement. With one
             # writing connection, this process's writers queue up instead of polling for that lock.
-            self.writer = _sqlite_engine(parsed, 1, "BEGIN IMMEDIATE")
-            self._reader = self._snapshots = _sqlite_engine(parsed, connections, "BEGIN", is_ours)
+            self._writer = _sqlite_engine(parsed, 1, "BEGIN IMMEDIATE")
+            self._reader = _sqlite_engine(parsed, connections, "BEGIN", is_ours)
         else:
             raise SetupError("The database URL must be postgresql://user@host/name or sqlite:///path/to/file")
 
     def transaction(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """Commits on leaving, or rolls back on an exception. Make no network call inside one."""
-        return _reaching(self.writer.begin())
+        return self._open(self._writer, "BEGIN")
 
     def read(self) -> AbstractAsyncContextManager[AsyncConnection]:
-        return _reaching(self._reader.connect())
+        return self._open(self._reader, None)
 
     def snapshot(self) -> AbstractAsyncContextManager[AsyncConnection]:
         """For several reads that have to agree with each other."""
-        return _reaching(self._snapshots.connect())
+        return self._open(self._reader, "BEGIN ISOLATION LEVEL REPEATABLE READ")
 
     async def close(self) -> None:
-        await self.writer.dispose()
+        await self._writer.dispose()
         await self._reader.dispose()
+
+    @asynccontextmanager
+    async def _open(self, engine: AsyncEngine, begin: str | None) -> AsyncIterator[AsyncConnection]:
+        try:
+            async with (
+                _on_postgres(engine, begin)
+                if self.is_postgres
+                else engine.begin()
+                if begin
+                else engine.connect() as connection
+            ):
+                yield connection
+        except exc.IntegrityError:
+            raise
+        except _OUTAGES as error:
+            logger.warning("The store is unavailable: %s", describe(error))
+            raise StoreUnavailable("The store cannot be reached; try again shortly") from error
+
+
+def driver_of(connection: AsyncConnection) -> Any:
+    assert connection.sync_connection is not None
+    return connection.sync_connection.connection.driver_connection
 
 
 def insert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -71,8 +96,12 @@ def insert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sql
 
 
 def upsert(connection: AsyncConnection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that replaces the row with the same primary key."""
-    statement = insert(connection, table)
+    return replacing(insert(connection, table))
+
+
+def replacing(statement: postgresql.Insert | sqlite.Insert) -> postgresql.Insert | sqlite.Insert:
+    """The INSERT replaces the row with the same primary key."""
+    table = statement.table
     rest = {column.name: statement.excluded[column.name] for column in table.c if not column.primary_key}
     return statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=rest)
 
@@ -84,15 +113,27 @@ async def take_lock(connection: AsyncConnection, name: str) -> None:
 
 
 @asynccontextmanager
-async def _reaching(opening: AbstractAsyncContextManager[AsyncConnection]) -> AsyncIterator[AsyncConnection]:
-    try:
-        async with opening as connection:
-            yield connection
-    except exc.IntegrityError:
-        raise
-    except _OUTAGES as error:
-        logger.warning("The store is unavailable: %s", describe(error))
-        raise StoreUnavailable("The store cannot be reached; try again shortly") from error
+async def _on_postgres(engine: AsyncEngine, begin: str | None) -> AsyncIterator[AsyncConnection]:
+    """The driver holds the transaction, since SQLAlchemy would begin it only at a statement of its own."""
+    async with engine.connect() as connection:
+        driver = driver_of(connection)
+        try:
+            if begin:
+                await driver.execute(begin)
+            try:
+                yield connection
+            except Exception as error:
+                if begin and not (isinstance(error, _OUTAGES) or driver.is_closed()):
+                    await driver.execute("ROLLBACK")
+                raise
+            if begin:
+                await driver.execute("COMMIT")
+        except (asyncio.CancelledError, *_OUTAGES):
+            driver.terminate()  # it may be in the middle of a statement
+            raise
+        finally:
+            if not driver.is_closed() and driver.is_in_transaction():
+                driver.terminate()
 
 
 def describe(error: BaseException | None) -> str:
@@ -112,7 +153,20 @@ def _postgres_engine(url: URL, connections: int, schema: str | None) -> AsyncEng
             await connection.execute(f'SET search_path = "{schema}"')
         return connection
 
-    return create_async_engine("postgresql+asyncpg://", async_creator=connect, **_pool(connections))
+    engine = create_async_engine(
+        "postgresql+asyncpg://",
+        async_creator=connect,
+        isolation_level="AUTOCOMMIT",
+        pool_reset_on_return=None,
+        **_pool(connections),
+    )
+
+    @event.listens_for(engine.sync_engine, "checkout")
+    def replace_if_closed(connection: Any, *_: Any) -> None:
+        if connection.driver_connection.is_closed():
+            raise exc.DisconnectionError
+
+    return engine
 
 
 def _sqlite_engine(url: URL, connections: int, begin: str, is_ours: bool = True) -> AsyncEngine:

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import StoreUnavailable
-from pausegate.store.database import Database
+from pausegate.store.database import Database, driver_of
+from pausegate.store.prepared import Prepared
 
 CHANNEL = "pausegate"
+_NOTIFY = Prepared(select(func.pg_notify(CHANNEL, bindparam("topic", type_=Text))))
 
 
 class Notices:
@@ -40,7 +42,7 @@ class Notices:
     async def send(self, connection: AsyncConnection, topic: str) -> None:
         """Wake other processes' watchers when the transaction commits."""
         if self._database.is_postgres:
-            await connection.execute(select(func.pg_notify(CHANNEL, topic)))
+            await _NOTIFY.run(connection, {"topic": topic})
 
     async def listen(self) -> None:
         """Hear other processes, until cancelled."""
@@ -52,8 +54,7 @@ class Notices:
     async def _listen_until_lost(self) -> None:
         lost = asyncio.Event()
         async with self._database.read() as connection:
-            driver = (await connection.get_raw_connection()).driver_connection
-            assert driver is not None
+            driver = driver_of(connection)
             try:
                 driver.add_termination_listener(lambda _: lost.set())
                 await driver.add_listener(CHANNEL, lambda *notice: self.ring(notice[-1]))

@@ -9,7 +9,7 @@ from functools import partial
 
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
-from temporalio.worker import Interceptor, Worker
+from temporalio.worker import Interceptor, Worker, WorkflowInstance, WorkflowInstanceDetails
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from pausegate.activities.outside_activities import OutsideActivities
@@ -23,6 +23,7 @@ from pausegate.operations.reconciler import reconcile
 from pausegate.operations.retention import keep_pruning
 from pausegate.runs.context import Context
 from pausegate.runs.courier import TEMPORAL_ERRORS, connect_temporal
+from pausegate.runs.large_payloads import is_only_codec
 from pausegate.runs.relay import alongside
 from pausegate.runs.turns import SEARCH_ATTRIBUTES
 from pausegate.store.polling import poll
@@ -42,8 +43,19 @@ RESEAT_SECONDS = 30
 WORKFLOWS = [RunWorkflow, TickWorkflow, CallWorkflow, RequestWorkflow]
 
 
-def workflow_runner() -> SandboxedWorkflowRunner:
-    return SandboxedWorkflowRunner(SandboxRestrictions.default.with_passthrough_modules(*SHARED_MODULES))
+class _ContextFreeRunner(SandboxedWorkflowRunner):
+    """Asking the sandbox for each payload's context takes a tenth of a worker's time."""
+
+    def create_instance(self, det: WorkflowInstanceDetails) -> WorkflowInstance:
+        instance = super().create_instance(det)
+        instance.get_serialization_context = lambda command_info: None  # type: ignore[method-assign]
+        return instance
+
+
+def workflow_runner(*, has_team_codec: bool = True) -> SandboxedWorkflowRunner:
+    """Only a team's own codec may need to know the context."""
+    kind = SandboxedWorkflowRunner if has_team_codec else _ContextFreeRunner
+    return kind(SandboxRestrictions.default.with_passthrough_modules(*SHARED_MODULES))
 
 
 @asynccontextmanager
@@ -60,7 +72,7 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
         identity=identity,
         workflows=WORKFLOWS,
         activities=[*RunActivities(context).all(), *OutsideActivities(context).all()],
-        workflow_runner=workflow_runner(),
+        workflow_runner=workflow_runner(has_team_codec=not is_only_codec(client.data_converter)),
         # One that is the client's too comes with the client.
         interceptors=[
             each

@@ -118,6 +118,16 @@ def test_a_blind_resend_is_listed_until_someone_has_reconciled_it(api, receiver)
     assert not listed()
 
 
+def test_a_finding_about_an_earlier_attempt_settles_no_later_one(api, receiver):
+    receiver.script = ["drop", "drop"]
+    run = api.start(paying(receiver.url))
+    assert resolve(run, "did_not_happen", attempts=1).status == 200
+    eventually(lambda: len(receiver.calls) == 2 and run.read()["status"] == "paused")
+
+    assert resolve(run, "did_not_happen", attempts=1).status == 409
+    assert (run.pause()["kind"], len(receiver.calls)) == ("unknown_outcome", 2)
+
+
 def test_durable_retries_what_was_surely_not_applied_and_nothing_else(api, receiver):
     receiver.script = [answer({}, 429, retry_after=1), 408, 500]
     began = time.monotonic()

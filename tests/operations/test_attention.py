@@ -141,7 +141,7 @@ def test_a_terminated_workflow_is_reported_and_then_rebuilt_or_cancelled(new_sta
 
 
 def test_a_run_that_the_workers_cannot_take_further_is_reported(new_stack):
-    stack = new_stack(PAUSEGATE_ANSWER_SECONDS=0.1)
+    stack = new_stack(PAUSEGATE_ANSWER_SECONDS=0.1, PAUSEGATE_WORKFLOW_TASK_SECONDS=2)
     server = stack.new_api(PAUSEGATE_SETUP="tests.rig.host:NODES_ONLY")
     start_all(server, stack.new_worker())
 

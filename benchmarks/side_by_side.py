@@ -1,0 +1,130 @@
+"""The standard run on Pausegate, on a hand-written workflow and with an activity for each node, in turns."""
+
+import asyncio
+import os
+import statistics
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import asyncpg
+import psutil
+from temporalio.client import Client
+
+from benchmarks.contenders import AT_ONCE, Arena, arena_of, for_each, standard_flow
+from benchmarks.installation import cpu_seconds
+from benchmarks.report import Figures, show
+from benchmarks.rivals.front import QUEUE, Rests
+from tests.rig.flows import approval, flow, wait
+from tests.rig.stack import Stack
+
+ROUNDS = 5
+IDLE_ROUNDS = 40
+A, B, OURS, FLOOR = "A: activity per node", "B: hand-written", "Pausegate", "Floor: nothing stored"
+# Each takes a few seconds.
+RUNS = {(A, 6): 72, (B, 6): 72, (OURS, 6): 72, (FLOOR, 6): 72, (A, 60): 24, (OURS, 60): 72}
+
+
+def _cpu_by_part(arena: Arena) -> Counter[str]:
+    stack, (front, worker) = arena.stack, arena.rivals
+    return Counter(
+        Temporal=cpu_seconds(stack.temporal.pid),
+        PostgreSQL=cpu_seconds(stack.postgres.pid),
+        front=cpu_seconds(stack.server.pid, front.pid),
+        worker=cpu_seconds(stack.worker.pid, worker.pid),
+        client=sum(psutil.Process(os.getpid()).cpu_times()[:2]),
+    )
+
+
+async def _round(arena: Arena, client: Client, name: str, nodes: int, runs: int) -> dict[str, float]:
+    play: Callable[[int], Awaitable[str]] = {
+        A: partial(arena.rival, "activity-per-node"),
+        B: partial(arena.rival, "hand-written"),
+        OURS: arena.pausegate,
+        FLOOR: partial(arena.rival, "floor"),
+    }[name]
+    run_ids: list[str] = []
+
+    async def one(_: int) -> None:
+        run_ids.append(await play(nodes))
+
+    before, began = _cpu_by_part(arena), time.perf_counter()
+    await for_each(range(runs), one)
+    # The last answer comes before its workflow has closed, and closing is part of the cost.
+    await (last := client.get_workflow_handle(run_ids[-1])).result()
+    seconds, spent = time.perf_counter() - began, _cpu_by_part(arena) - before
+    arena.require_paid(runs, nodes)
+    each = {part: cpu / runs * 1000 for part, cpu in spent.items()}
+    return {
+        "rate": runs / seconds,
+        "cpu": sum(each.values()),
+        "events": len((await last.fetch_history()).events),
+    } | each
+
+
+async def _under_load(arena: Arena, client: Client) -> Figures:
+    rounds, waits = defaultdict(list), defaultdict(list)
+    for name in (A, B, OURS, FLOOR):
+        await _round(arena, client, name, 6, AT_ONCE)
+    for _ in range(ROUNDS):
+        for case, runs in RUNS.items():
+            arena.waits = waits[case]
+            rounds[case].append(await _round(arena, client, *case, runs))
+
+    def median(case: tuple[str, int], measure: str = "rate") -> float:
+        return statistics.median(each.get(measure, 0) for each in rounds[case])
+
+    rows, parts = [], ("Temporal", "PostgreSQL", "front", "worker", "client")
+    for case in RUNS:
+        rates, cuts = [each["rate"] for each in rounds[case]], statistics.quantiles(waits[case], n=100)
+        speed = f"{median(case):.1f} ({min(rates):.1f} to {max(rates):.1f})"
+        rows.append(
+            [*case, speed, median(case, "cpu"), median(case, "events"), cuts[49] * 1000, cuts[98] * 1000]
+        )
+    show(["Side by side", "Logic nodes", "Runs a second", "CPU ms", "Events", "p50 ms", "p99 ms"], rows)
+    show(
+        ["CPU ms a run", *parts],
+        [[name, *(median((name, 6), part) for part in parts)] for name in (A, B, OURS, FLOOR)],
+    )
+    return {
+        "runs_per_second": median((OURS, 6)),
+        "vs_activity_per_node": median((OURS, 6)) / median((A, 6)),
+        "vs_hand_written": median((OURS, 6)) / median((B, 6)),
+        "floor_vs_hand_written": median((FLOOR, 6)) / median((B, 6)),
+        "history_events": median((OURS, 6), "events"),
+        "vs_activity_per_node_at_60_nodes": median((OURS, 60)) / median((A, 60)),
+        "at_60_nodes_vs_6": median((OURS, 60)) / median((OURS, 6)),
+    }
+
+
+async def _when_idle(arena: Arena, client: Client) -> Figures:
+    name, bare = arena.stack.api.publish(flow(approval(), wait())), []
+    await (rests := Rests()).listen(listener := await asyncpg.connect(arena.rivals_database))
+    handle, arena.waits = await client.start_workflow("bare", id="bare", task_queue=QUEUE), []
+    for _ in range(IDLE_ROUNDS):
+        run = await arena.call("starter", arena.path(f"/automation/{name}/trigger"), is_timed=False)
+        await asyncio.sleep(0.05)
+        await arena.call(
+            "clerk", arena.path(f"/approvals/requests/{run['waitingFor'][0]['requestId']}/approve")
+        )
+        await asyncio.sleep(0.05)
+        began = time.perf_counter()
+        await rests.after("bare", handle.signal("tell"))
+        bare.append(time.perf_counter() - began)
+    await listener.close()
+    ours, floor = statistics.median(arena.waits), statistics.median(bare)
+    rows = [
+        ["A decision, to the next rest", ours * 1000],
+        ["A bare signal and one local activity", floor * 1000],
+    ]
+    show(["Idle", "ms"], rows)
+    return {"idle_decision_vs_bare_signal": ours / floor}
+
+
+async def measure(stack: Stack) -> Figures:
+    async with arena_of(stack) as arena:
+        for nodes in (6, 60):
+            stack.api.publish(standard_flow(nodes, arena.url))
+        client = await Client.connect(stack.temporal.address)
+        return await _under_load(arena, client) | await _when_idle(arena, client)
