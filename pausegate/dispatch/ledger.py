@@ -142,7 +142,7 @@ async def change(tx: Transaction, row: DispatchRow, **values: Any) -> None:
         values.setdefault("release_at", None)
         await pauses.move(tx, PauseStatus.CLOSED, tables.pauses.c.id == row.pause_id)
     if values.get("status", row.status) not in (row.status, *UNDER_WAY):
-        tx.news.append((row.run_id, f"The call at {row.node_id!r} is {values['status']}"))
+        tx.news.append((row.run_id, f"The call at {row.node_id!r} is now '{values['status']}'"))
     vars(row).update(values)
     await changing(tables.dispatches).run(tx.sql, {"row": row.id, **values})
 

@@ -15,7 +15,9 @@ from tests.chaos.evidence import collect
 from tests.chaos.rig import running
 from tests.rig.servers import Postgres, Temporal
 
-EVERY_BOUNDARY = [(when, shape) for when in ("after", "before") for shape in ("record", "family", "timer")]
+EVERY_BOUNDARY = [
+    f"{when}:{shape}" for when in ("after", "before") for shape in ("record", "family", "timer")
+]
 
 
 def say(line):
@@ -23,10 +25,11 @@ def say(line):
 
 
 async def judge(folder, postgres, temporal, options):
-    settings = boundaries.SETTINGS | {"pairs": 1} if options.boundaries else {}
+    settings = boundaries.SETTINGS | {"pairs": 1} if options.boundaries is not None else {}
     async with running(folder, postgres, temporal, options.seed, **settings) as rig:
-        if options.boundaries:
-            await boundaries.kill_at_each_commit(rig, EVERY_BOUNDARY)
+        if options.boundaries is not None:
+            cases = [case.split(":") for case in options.boundaries or EVERY_BOUNDARY]
+            await boundaries.kill_at_each_commit(rig, cases)
         else:
             await trial.play(rig, options.runs, options.faults or max(options.runs // 10, 1), say)
         evidence = await collect(rig)
@@ -49,7 +52,9 @@ def main():
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, help="by default, one for every ten runs")
-    parser.add_argument("--boundaries", action="store_true", help="instead, kill at each commit in turn")
+    parser.add_argument(
+        "--boundaries", nargs="*", choices=EVERY_BOUNDARY, help="instead, kill at each commit in turn"
+    )
     options, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="pausegate-chaos-"))
     say(f"The logs are in {folder}, and stay if anything is wrong.")
     with ExitStack() as servers, (folder / "last-lines.log").open("w") as rest, redirect_stdout(rest):

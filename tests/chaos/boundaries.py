@@ -12,21 +12,24 @@ SETTINGS = {"CHAOS_CHANGES": "dying_at_commits", "PAUSEGATE_WORKFLOW_TASK_SECOND
 
 async def kill_at_each_commit(rig, cases):
     """Each case is `before` or `after`, and a shape. Earlier runs recover while the later ones play."""
-    playing, operating = [], asyncio.create_task(operate(rig))
+    playing, operating = [], asyncio.gather(operate(rig), _revive(rig))
     for when, shape in cases:
         for number in itertools.count(1):
-            playing.append(
-                task := asyncio.create_task(
-                    Client(rig, f"{when}-{number}-{shape}", shape, "plain", is_calm=True).play()
-                )
-            )
-            while (
-                not (dead := [each for each in (*rig.apis, *rig.workers) if each.has_exited])
-                and not task.done()
-            ):
-                await asyncio.sleep(0.02)
-            if not dead:
+            commits = rig.stack.folder / (ref := f"{when}-{number}-{shape}")
+            commits.touch()
+            playing.append(asyncio.create_task(Client(rig, ref, shape, "plain", is_calm=True).play()))
+            async with asyncio.timeout(90):
+                while commits.stat().st_size < number and not playing[-1].done():
+                    await asyncio.sleep(0.02)
+            if commits.stat().st_size < number:
                 break
-            await asyncio.to_thread(dead[0].start)
-            rig.faults[f"kill {when} a commit"] += 1
     await settle(rig, playing, operating)
+
+
+async def _revive(rig):
+    while True:
+        await asyncio.sleep(0.02)
+        for process in (*rig.apis, *rig.workers):
+            if process.has_exited:
+                rig.faults["kill at a commit"] += 1
+                await asyncio.to_thread(process.start)

@@ -1,53 +1,30 @@
 """A loopback proxy whose connections can be cut."""
 
 import asyncio
-
-from pausegate.cli.embedded_temporal import free_port
-
-
-class _End(asyncio.Protocol):
-    def __init__(self, cable, other=None):
-        self.cable, self.other, self.transport = cable, other, None
-
-    def connection_made(self, transport):
-        self.transport = transport
-        self.cable.ends.add(self)
-        if self.other is None:
-            transport.pause_reading()
-            self.connecting = asyncio.create_task(self._connect())
-
-    async def _connect(self):
-        try:
-            connecting = asyncio.get_running_loop().create_connection(
-                lambda: _End(self.cable, self), "127.0.0.1", self.cable.to_port
-            )
-            _, self.other = await connecting
-        except OSError:
-            return self.transport.abort()
-        return (
-            self.other.transport.abort() if self.transport.is_closing() else self.transport.resume_reading()
-        )
-
-    def data_received(self, data):
-        if not self.other.transport.is_closing():
-            self.other.transport.write(data)
-
-    def connection_lost(self, _):
-        self.cable.ends.discard(self)
-        if self.other:
-            self.other.transport.close()
+from contextlib import closing, suppress
 
 
 class Cable:
-    def __init__(self, to_port):
-        self.port, self.to_port, self.ends = free_port(), int(to_port), set()
+    def __init__(self, target_port):
+        self._target_port, self._ends = target_port, set()
 
     async def start(self):
-        self.server = await asyncio.get_running_loop().create_server(
-            lambda: _End(self), "127.0.0.1", self.port
-        )
+        self.server = await asyncio.start_server(self._join, "127.0.0.1", 0)
+        self.port = self.server.sockets[0].getsockname()[1]
         return self
 
     def cut(self):
-        for end in list(self.ends):
+        for end in self._ends:
             end.transport.abort()
+
+    async def _join(self, near_reader, near_writer):
+        with closing(near_writer), suppress(OSError, asyncio.CancelledError):
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target_port)
+            await asyncio.gather(self._carry(near_reader, far_writer), self._carry(far_reader, near_writer))
+
+    async def _carry(self, reader, writer):
+        self._ends.add(writer)
+        with closing(writer), suppress(OSError):
+            while (data := await reader.read(2**16)) and not writer.is_closing():
+                writer.write(data)
+        self._ends.discard(writer)

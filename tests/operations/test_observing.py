@@ -121,7 +121,7 @@ def test_one_trace_leads_from_a_vote_to_its_write_and_each_log_line_names_the_ru
     lines = [json.loads(line) for line in stack.worker.log.read_text().splitlines()]
     said = [line["message"] for line in lines if line.get("run_id") == run.id]
     assert said == [f"A run of '{run.flow}' is {status}" for status in ("paused", "completed")]
-    assert any(line["message"] == "The call at 'pay' is succeeded" and line["run_id"] for line in lines)
+    assert any(line["message"] == "The call at 'pay' is now 'succeeded'" and line["run_id"] for line in lines)
 
 
 def test_doctor_names_what_is_wrong(new_stack):
