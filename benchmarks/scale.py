@@ -20,7 +20,7 @@ from tests.rig.processes import clean_environment, pausegate_command
 from tests.rig.stack import ROOT, Stack
 
 CLIENTS = 8
-AUDIT_ROWS = 10_000
+AUDIT_ROWS = 20_000
 
 
 def wait_until(stack: Stack, run: Run, status: str) -> None:
@@ -115,21 +115,14 @@ def command(stack: Stack, *arguments: object) -> tuple[float, float]:
 
 def measure(stack: Stack) -> Figures:
     streamed: dict[str, list[tuple[float, float]]] = {"audit verify": [], "export": []}
-    for chains in (range(AUDIT_ROWS // 10), range(AUDIT_ROWS // 10, AUDIT_ROWS)):
+    for chains in (range(1), range(1, AUDIT_ROWS // 10), range(AUDIT_ROWS // 10, AUDIT_ROWS)):
         add_audit_chains(stack, chains)
         streamed["audit verify"].append(command(stack, "audit", "verify"))
         streamed["export"].append(command(stack, "export", stack.folder / f"export-{chains.stop}"))
-    rows = [
-        [
-            f"pausegate {name}, by audit rows",
-            AUDIT_ROWS,
-            few[0],
-            many[0],
-            many[0] / few[0],
-            f"{few[1]:.0f}, {many[1]:.0f}",
-        ]
-        for name, (few, many) in streamed.items()
-    ]
+    rows: list[list[Any]] = []
+    for name, ((start, _), (few, low), (many, high)) in streamed.items():
+        times = [few - start, many - start, (many - start) / (few - start)]
+        rows.append([f"{name} by audit rows, less its start", AUDIT_ROWS, *times, f"{low:.0f}, {high:.0f}"])
     for name, run, size in (
         ("get_record, by records", read_all, 500),
         ("A loop that updates each record", update_each, 200),

@@ -26,13 +26,14 @@ A, B, OURS, FLOOR = "A: activity per node", "B: hand-written", "Pausegate", "Flo
 RUNS = {(A, 6): 72, (B, 6): 72, (OURS, 6): 72, (FLOOR, 6): 72, (A, 60): 24, (OURS, 60): 72}
 
 
-def _cpu_by_part(arena: Arena) -> Counter[str]:
-    stack, (front, worker) = arena.stack, arena.rivals
+def _cpu_by_part(arena: Arena, name: str) -> Counter[str]:
+    stack = arena.stack
+    front, worker = (stack.server, stack.worker) if name == OURS else arena.rivals
     return Counter(
         Temporal=cpu_seconds(stack.temporal.pid),
         PostgreSQL=cpu_seconds(stack.postgres.pid),
-        front=cpu_seconds(stack.server.pid, front.pid),
-        worker=cpu_seconds(stack.worker.pid, worker.pid),
+        front=cpu_seconds(front.pid),
+        worker=cpu_seconds(worker.pid),
         client=sum(psutil.Process(os.getpid()).cpu_times()[:2]),
     )
 
@@ -49,11 +50,11 @@ async def _round(arena: Arena, client: Client, name: str, nodes: int, runs: int)
     async def one(_: int) -> None:
         run_ids.append(await play(nodes))
 
-    before, began = _cpu_by_part(arena), time.perf_counter()
+    before, began = _cpu_by_part(arena, name), time.perf_counter()
     await for_each(range(runs), one)
     # The last answer comes before its workflow has closed, and closing is part of the cost.
     await (last := client.get_workflow_handle(run_ids[-1])).result()
-    seconds, spent = time.perf_counter() - began, _cpu_by_part(arena) - before
+    seconds, spent = time.perf_counter() - began, _cpu_by_part(arena, name) - before
     arena.require_paid(runs, nodes)
     each = {part: cpu / runs * 1000 for part, cpu in spent.items()}
     return {
@@ -67,8 +68,8 @@ async def _under_load(arena: Arena, client: Client) -> Figures:
     rounds, waits = defaultdict(list), defaultdict(list)
     for name in (A, B, OURS, FLOOR):
         await _round(arena, client, name, 6, AT_ONCE)
-    for _ in range(ROUNDS):
-        for case, runs in RUNS.items():
+    for number in range(ROUNDS):
+        for case, runs in [*RUNS.items()][:: -1 if number % 2 else 1]:
             arena.waits = waits[case]
             rounds[case].append(await _round(arena, client, *case, runs))
 

@@ -1,5 +1,6 @@
 """`python -m benchmarks.rivals DATABASE TEMPORAL [PORT]`: the front if a port is given, else the worker."""
 
+import gc
 import sys
 
 import asyncpg
@@ -39,4 +40,5 @@ async def _nothing() -> None:
     pass
 
 
+gc.set_threshold(20_000, 20, 20)
 uvloop.run(main(*sys.argv[1:]))

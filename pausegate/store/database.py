@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
 import asyncpg
@@ -16,7 +16,7 @@ from pausegate.errors import SetupError, StoreUnavailable
 
 logger = logging.getLogger(__name__)
 
-CONNECT_SECONDS = 5
+CONNECT_SECONDS, CLOSE_SECONDS = 5, 2
 STATEMENT_SECONDS = 15
 # A frozen process must not keep a run's lock from the others.
 IDLE_TRANSACTION_MS = 20_000
@@ -116,24 +116,29 @@ async def take_lock(connection: AsyncConnection, name: str) -> None:
 async def _on_postgres(engine: AsyncEngine, begin: str | None) -> AsyncIterator[AsyncConnection]:
     """The driver holds the transaction, since SQLAlchemy would begin it only at a statement of its own."""
     async with engine.connect() as connection:
-        driver = driver_of(connection)
+        driver, is_sound = driver_of(connection), False
         try:
             if begin:
                 await driver.execute(begin)
             try:
                 yield connection
             except Exception as error:
-                if begin and not (isinstance(error, _OUTAGES) or driver.is_closed()):
-                    await driver.execute("ROLLBACK")
+                if isinstance(error, exc.IntegrityError) or not isinstance(error, _OUTAGES):
+                    if begin:
+                        await driver.execute("ROLLBACK")
+                    is_sound = True
                 raise
             if begin:
                 await driver.execute("COMMIT")
-        except (asyncio.CancelledError, *_OUTAGES):
-            driver.terminate()  # it may be in the middle of a statement
-            raise
+            is_sound = True
         finally:
-            if not driver.is_closed() and driver.is_in_transaction():
-                driver.terminate()
+            if not is_sound:
+                # Closing waits until a statement under way is cancelled, which would else keep its locks.
+                try:
+                    with suppress(*_OUTAGES):
+                        await asyncio.wait_for(driver.close(), CLOSE_SECONDS)
+                finally:
+                    driver.terminate()
 
 
 def describe(error: BaseException | None) -> str:

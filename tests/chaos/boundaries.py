@@ -22,6 +22,7 @@ async def kill_at_each_commit(rig, cases):
                 while commits.stat().st_size < number and not playing[-1].done():
                     await asyncio.sleep(0.02)
             if commits.stat().st_size < number:
+                assert number > 1, "nothing was killed"
                 break
     await settle(rig, playing, operating)
 

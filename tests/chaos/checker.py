@@ -8,6 +8,7 @@ from pausegate.audit.signing import read_public_keys, verified
 from pausegate.errors import ValidationFailed
 from tests.chaos.evidence import failed_replays
 from tests.chaos.flows import GATED, TIMER_SECONDS
+from tests.chaos.runbook import LOST
 
 DECISIONS = ("approve", "reject", "revise")
 APPROVERS = ("clerk", "controller", "root")
@@ -52,6 +53,8 @@ async def violations_in(evidence):
                 raise ValidationFailed("its audit rows are not those of the log")
         except ValidationFailed as problem:
             found.append(Violation("receipt verifies", story.ref, problem.message))
+    left = {story.left_at for story in evidence.stories}
+    found += [Violation("finished or listed", pause, "it is open") for pause in evidence.listed_pauses - left]
     strays = evidence.artefacts.keys() - {story.ref for story in evidence.stories}
     return found + [Violation("no duplicate", str(ref), "nobody asked for it") for ref in strays]
 
@@ -60,6 +63,7 @@ class Case:
     def __init__(self, story, evidence):
         self.story, self.evidence, self.run = story, evidence, evidence.runs.get(story.run_id)
         self.made, self.audit = evidence.artefacts.get(story.ref, []), evidence.audit.get(story.run_id, [])
+        self.children = evidence.children.get(story.run_id, [])
         self.seen = [read.data for read in story.reads if read.status == 200]
         # By node: those who were told that their resume was taken.
         self.winners = defaultdict(set)
@@ -76,18 +80,22 @@ class Case:
         if len(versions) > 1:
             yield f"it has been on the versions {sorted(versions)}"
         deadlines = {
-            (pause["pauseId"], pause.get("dueAt"))
+            (pause["nodeId"], _seconds(pause["dueAt"]))
             for run in self.seen
             for pause in run.get("waitingFor", ())
-            if pause["kind"] in ("signal", "timer")
+            if pause["kind"] in ("signal", "timer") and "dueAt" in pause
         }
-        if len(deadlines) != len(dict(deadlines)):
+        if len(deadlines) != len(due := dict(deadlines)):
             yield "a deadline has moved"
+        for run in (self.run, *self.children):
+            if (why := self.evidence.repairs.get(run["id"])) and not (
+                why == LOST and self.story.was_terminated
+            ):
+                yield f"it had to be repaired: {why}"
         for each in self.made:
-            has_waited = (
-                self.story.shape in ("timer", "parallel") or each.body["ends"].get("hold") == "deadline"
-            )
-            if has_waited and each.at < self.story.began_at + TIMER_SECONDS:
+            is_late = each.body["ends"].get("hold") == "deadline"
+            timer = "hold" if is_late else "nap" if self.story.shape in ("timer", "parallel") else None
+            if timer and each.at < due.get(timer, self.story.began_at + TIMER_SECONDS):
                 yield "its timer fired early"
             if self.story.shape != "record" and each.body["amount"] != self.story.amount:
                 yield "a variable has changed"
@@ -105,20 +113,22 @@ class Case:
         )
         for each in self.made:
             for node, who in each.body["ends"].items():
-                contenders = {name for pause, name, _ in self.story.resumes if pause["nodeId"] == node}
-                # A client may never have heard how its resume ended.
-                if who not in (self.winners[node] or {*contenders, "deadline"}) and (
-                    self.story.is_told or who == "forged"
-                ):
+                allowed = self.winners[node] or ({"deadline"} if self.story.shape == "deadline" else ())
+                # A client that was stopped has not heard how its resume ended.
+                if who not in allowed and (self.story.is_told or who == "forged"):
                     yield f"'{node}' was ended by {who}, and not by {self.winners[node] or 'a client'}"
 
     def approved_first(self):
         approvals = self.rows("approve")
-        yield from (
-            f"{row['actor_id']} has decided"
-            for row in self.rows(*DECISIONS)
-            if row["actor_id"] not in APPROVERS
-        )
+        cast = {
+            tuple(vote)
+            for *vote, answer in self.story.votes
+            if answer.is_accepted or answer.status in (0, 503)
+        }
+        for row in self.rows(*DECISIONS):
+            is_cast = (row["request_id"], row["actor_id"], row["action"]) in cast
+            if row["actor_id"] not in APPROVERS or (self.story.is_told and not is_cast):
+                yield f"the log has a decision by {row['actor_id']}, who made none or was refused"
         for each in (each for each in self.made if each.body["step"] in GATED.get(self.story.shape, ())):
             if not any(_seconds(row["created_at"]) < each.at for row in approvals):
                 yield f"'{each.body['step']}' was written with no approval before it"
@@ -151,6 +161,10 @@ class Case:
                 yield from [f"it was cancelled, and is {status}"] * (status != "cancelled") + [
                     "it wrote after its cancel"
                 ] * is_late
+        resumed_at = min((answer.asked_at for *_, answer in story.resumes if answer.is_accepted), default=0)
+        for amount, told_at in story.edits:
+            if told_at < resumed_at and any(each.body["amount"] < amount for each in self.made):
+                yield f"the edit to {amount} was lost"
         steps = sorted({each.body["step"] for each in self.made})
         if status == "completed" and steps != GATED.get(story.shape, ["pay"]):
             yield f"it has completed, having written {steps}"
@@ -168,7 +182,14 @@ class Case:
         )
 
     def never_404(self):
-        yield from ("reading it gave 404" for read in self.story.reads if read.status == 404)
+        story = self.story
+        answers = [
+            *story.reads,
+            *story.other_answers,
+            *(vote[-1] for vote in story.votes),
+            *(each[0] for each in story.cancels),
+        ]
+        yield from (f"{answer.method} {answer.path} gave 404" for answer in answers if answer.status == 404)
         for pause, _, answer in self.story.resumes:
             later = [
                 read.data
@@ -187,6 +208,8 @@ class Case:
         reasons = {"completed": True, "refused": self.rows("reject"), "cancelled": self.story.cancels}
         # Once the operator has been through the runbook, only a client's absence is a true reason to wait.
         reasons["paused"] = waits == {self.story.left_at} and waits <= self.evidence.listed_pauses
+        if status != "paused" and any("completedAt" not in child for child in self.children):
+            yield "its child has outlived it"
         if not reasons.get(status):
             yield f"it is {status}: {self.run.get('error') or self.run.get('waitingFor')}"
 

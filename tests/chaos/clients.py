@@ -24,6 +24,11 @@ class Story:
     # Each as (request, voter, verb, answer).
     votes: list = field(default_factory=list)
     cancels: list = field(default_factory=list)
+    # Each as (amount, when it was acknowledged).
+    edits: list = field(default_factory=list)
+    # To reads of requests, resubmissions and edits.
+    other_answers: list = field(default_factory=list)
+    was_terminated: bool = False
     # The amount in each snapshot that a voter was shown, by its hash.
     shown: dict = field(default_factory=dict)
     left_at: str | None = None
@@ -111,7 +116,7 @@ class Client:
         if (
             move
             and is_first_sight
-            and pause["waitsForever"]
+            and self.story.shape != "deadline"
             and len(self.story.waits) == 1
             and self.sometimes(0.02)
         ):
@@ -129,9 +134,11 @@ class Client:
     async def _edit(self):
         story = self.story
         story.amount += 1
-        await self.calls.insist(
-            "starter", "PATCH", f"/data/order_{story.bank}/{story.ref}", {"amount": story.amount}
+        path = f"/data/order_{story.bank}/{story.ref}"
+        story.other_answers.append(
+            await self.calls.insist("starter", "PATCH", path, {"amount": story.amount})
         )
+        story.edits += [(story.amount, time.time())] * story.other_answers[-1].is_accepted
 
     async def _resume(self, pause, is_first_sight):
         story = self.story
@@ -156,7 +163,8 @@ class Client:
         await asyncio.sleep(
             self.chance.uniform(0, 2) if story.shape == "escalation" else 0 if is_first_sight else 0.7
         )
-        if (read := await self.calls.insist("auditor", "GET", path)).status != 200:
+        story.other_answers.append(read := await self.calls.insist("auditor", "GET", path))
+        if read.status != 200:
             return
         story.shown[read.body["payload_hash"]] = read.body["payload"]["amount"]
         if story.shape == "record" and self.sometimes(0.2):
@@ -183,4 +191,5 @@ class Client:
 
     async def _resubmit(self, pause, is_first_sight):
         await (self._edit() if is_first_sight else asyncio.sleep(0.7))
-        await self.calls.once("starter", "POST", f"/approvals/requests/{pause['requestId']}/resubmit")
+        path = f"/approvals/requests/{pause['requestId']}/resubmit"
+        self.story.other_answers.append(await self.calls.once("starter", "POST", path))

@@ -21,6 +21,9 @@ class Evidence:
     audit: dict
     runs: dict
     receipts: dict
+    # By the id of their parent.
+    children: dict
+    repairs: dict
     listed_pauses: set
     attention: list
     crashes: list
@@ -34,9 +37,12 @@ async def collect(rig):
         artefacts[artefact.body["ref"]].append(artefact)
     for row in map(decode, (await calls.insist("auditor", "GET", "/audit/export")).body.splitlines()):
         audit[row["chain"]].append(row)
-    runs = {
-        run["id"]: run async for run in _pages(calls, "/automation/_runs", "runs") if "parentRunId" not in run
-    }
+    runs, children = {}, defaultdict(list)
+    async for run in _pages(calls, "/automation/_runs", "runs"):
+        if "parentRunId" in run:
+            children[run["parentRunId"]].append(run)
+        else:
+            runs[run["id"]] = run
     slots = asyncio.Semaphore(8)
 
     async def receipt(run):
@@ -54,6 +60,8 @@ async def collect(rig):
         audit,
         runs,
         dict(zip(runs, await asyncio.gather(*map(receipt, runs.values())), strict=True)),
+        children,
+        rig.repairs,
         {pause["pauseId"] async for pause in _pages(calls, "/operations/pauses", "pauses")},
         (await calls.insist("operator", "GET", "/operations/attention", limit=1000)).data["items"],
         calls.crashes,

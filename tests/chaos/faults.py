@@ -98,6 +98,7 @@ async def reset_workflows(rig, handle, story, chance):
 
 @_on_some_runs
 async def terminate_workflows(rig, handle, story, chance):
+    story.was_terminated = True
     await handle.terminate()
 
 

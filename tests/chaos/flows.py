@@ -36,7 +36,8 @@ def definition(shape, bank, version):
     paths, gate = None, approval("gate", "position:finance")
     match shape:
         case "signal":
-            nodes = [waiting(), pay(hold="{hold_by}")]
+            nodes = [waiting(deadline="PT1H"), pay(hold="{hold_by}"), pay("late", hold="deadline")]
+            paths = ["start hold pay", "hold timeout:late"]
         case "timer":
             nodes = [timer("nap", f"PT{TIMER_SECONDS}S"), pay()]
         case "deadline":

@@ -29,7 +29,8 @@ class Rig:
         self.faults, self.versions = Counter(), itertools.count(1)
         # So that no two faults stop and start one process at once.
         self.locks = defaultdict(asyncio.Lock)
-        self.stories = []
+        # By run id: why the operator had to step in.
+        self.stories, self.repairs = [], {}
 
     def chance(self, *purpose):
         return random.Random(repr((self.seed, *purpose)))

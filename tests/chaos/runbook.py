@@ -6,6 +6,8 @@ from datetime import datetime
 
 from tests.chaos.flows import CALL_SECONDS
 
+LOST = "lost_in_temporal"
+
 
 async def operate(rig):
     """Runs until cancelled."""
@@ -16,12 +18,12 @@ async def operate(rig):
         if not attention.status == failed.status == 200:
             continue
         items = attention.data["items"]
-        stuck = [item["runId"] for item in items if item["kind"] == "lost_in_temporal"]
-        stuck += [run["id"] for run in failed.data["runs"] if "parentRunId" not in run]
+        stuck = {item["runId"]: LOST for item in items if item["kind"] == LOST}
+        stuck |= {run["id"]: run["error"] for run in failed.data["runs"] if "parentRunId" not in run}
         if stuck:
-            await rig.calls.once(
-                "operator", "POST", "/operations/retry", {"runIds": stuck[:100], "reason": "Runbook"}
-            )
+            rig.repairs |= stuck
+            retry = {"runIds": list(stuck)[:100], "reason": "Runbook"}
+            await rig.calls.once("operator", "POST", "/operations/retry", retry)
         await asyncio.gather(
             *(_resolve(rig, item["dispatchId"]) for item in items if item["kind"] == "unknown_outcome")
         )

@@ -105,9 +105,18 @@ async def test_evidence_that_is_changed_breaks_the_other_rules(tmp_path, own_pos
 
     evidence.audit[run_id] += [evidence.audit[run_id][0] | {"action": "escalate"}] * 2
     evidence.runs[run_id]["status"] = "paused"
+    evidence.repairs[run_id] = "it failed"
+    evidence.stories[0].votes.clear()
+    evidence.stories[0].edits.append((10**7, 0))
+    evidence.stories[1].resumes.clear()
     evidence.histories[0] = WorkflowHistory.from_json(
         run_id, sound.histories[0].to_json().replace('"pausegate.dispatch"', '"other"')
     )
 
     broken = {violation.rule for violation in await violations_in(evidence)}
-    assert broken == {"escalates once", "finished or listed", "replays", "receipt verifies"}
+    assert broken == {"escalates once", "finished or listed", "replays", "receipt verifies"} | {
+        "comes back as it was",
+        "approved first",
+        "nothing lost",
+        "ends once",
+    }

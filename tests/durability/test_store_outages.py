@@ -1,5 +1,10 @@
-import pytest
+import asyncio
 
+import pytest
+from sqlalchemy import select, text
+
+from pausegate.store import tables
+from pausegate.store.prepared import Prepared
 from tests.rig.flows import approval, flow, mark, post, timer, wait
 from tests.rig.processes import eventually
 
@@ -86,3 +91,22 @@ def test_pauses_that_cannot_be_read_give_503_and_never_404(new_stack):
     stack.sql("ALTER TABLE misplaced RENAME TO pausegate_pauses")
 
     assert run.resume().data["output"] == {"trail": "after;"}
+
+
+def test_a_statement_that_is_given_up_leaves_no_backend_waiting(postgres, new_stack):
+    if not postgres:
+        pytest.skip("only PostgreSQL has backends: run with --database postgres")
+    locking = Prepared(select(tables.installation).with_for_update())
+
+    async def lock(database):
+        async with database.transaction() as sql:
+            await locking.rows(sql)
+
+    async def count_waiting(database):
+        async with database.transaction() as holder:
+            await locking.rows(holder)
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(lock(database), 0.5)
+            return await holder.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    assert new_stack().with_database(count_waiting) == 0
