@@ -42,7 +42,8 @@ async def list_requests(context: Context, caller: Caller, wanted: RequestFilter)
     async with context.database.snapshot() as sql:
         sources = await sources_for(sql, caller)
         if wanted.approver_ids:
-            conditions.append(or_(*(source.has_request() for source in sources)))
+            if set(wanted.approver_ids) != {caller.id}:
+                conditions.append(or_(*(source.has_request() for source in sources)))
             sources = await pending_with(sql, wanted.approver_ids)
         ids = await _first_ids(sql, sources, conditions, wanted.offset + limit + 1, is_newest_first=True)
         page = await _page(context, sql, caller, ids[wanted.offset :], limit)

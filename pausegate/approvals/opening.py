@@ -32,36 +32,40 @@ from pausegate.store.prepared import adding, changing
 
 
 async def open_request(context: Context, run_id: str, pause_id: str) -> bool:
-    """A repeat does nothing. True if the workflow has a timer to start."""
+    """For what the checkpoint has left. A repeat does nothing. True if there may be a timer to start."""
     async with context.database.read() as sql:
         known = await find_run(sql, run_id)
         about = known.outside_record if known and not known.ending else None
     await reread(context, [about] if about else [])
     async with context.transaction() as tx:
         run = await tx.runs.find(run_id)
-        pause = await pauses.find_pause(tx.sql, pause_id) if run else None
-        if not run or not pause or (pause.run_id, pause.status) != (run_id, PauseStatus.OPENING):
+        if run is None or not await open_round(tx, run, pause_id):
             return True  # the first attempt's answer may have been lost
-        drift = await find_drift(tx, run)
-        if drift and drift.edits:
-            await drift.take_in()
-            return True
-        await changing(tables.pauses).run(tx.sql, {"row": pause.id, "status": PauseStatus.OPEN})
-        request = None
-        try:
-            if drift and drift.live is None:
-                raise GuardFailure(f"record '{drift.record_id}' of '{drift.object_name}' no longer exists")
-            subject = (
-                drift.trigger if drift and drift.owner is run else await current_trigger(tx, run)
-            ).subject or Subject({})
-            request = await _open(tx, run, pause, (drift and drift.live) or subject.record, subject.revision)
-        except NodeFailure as failure:
-            await pauses.claim(tx, run, inbox.failure(pause.id, str(failure), failure.kind), None)
-        await settle(tx, run)
-        return request is not None and request.next_due is not None
+        return any(pause.due_at for pause in (await settle(tx, run)).pauses)
 
 
-async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, revision: int) -> Request | None:
+async def open_round(tx: Transaction, run: Run, pause_id: str) -> bool:
+    """False if the pause is not about to open, or the run starts over. The caller settles the run."""
+    pause = await pauses.find_pause(tx.sql, pause_id)
+    if not pause or (pause.run_id, pause.status) != (run.id, PauseStatus.OPENING):
+        return False
+    drift = await find_drift(tx, run)
+    if drift and drift.edits:
+        await drift.take_in()
+        return False
+    await changing(tables.pauses).run(tx.sql, {"row": pause.id, "status": PauseStatus.OPEN})
+    try:
+        if drift and drift.live is None:
+            raise GuardFailure(f"record '{drift.record_id}' of '{drift.object_name}' no longer exists")
+        trigger = drift.trigger if drift and drift.owner is run else await current_trigger(tx, run)
+        subject = trigger.subject or Subject({})
+        await _open(tx, run, pause, (drift and drift.live) or subject.record, subject.revision)
+    except NodeFailure as failure:
+        await pauses.claim(tx, run, inbox.failure(pause.id, str(failure), failure.kind), None)
+    return True
+
+
+async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, revision: int) -> None:
     flow = await flow_of(tx.sql, run)
     if (about := run.stored_record) and await tx.sql.scalar(
         pending_on(about[0], [about[1]], run.root_id).limit(1)
@@ -89,7 +93,7 @@ async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, rev
             EventKind.DECISION, pause.id, {"decision": "approve", "autoApproved": True}
         )
         await pauses.claim(tx, run, approved, None)
-        return None
+        return
 
     case = Case(tx, run, request, seats)
     try:
@@ -117,11 +121,10 @@ async def _open(tx: Transaction, run: Run, pause: Pause, record: JsonObject, rev
         await case.audit("reject", None, "It has changed more often than maxRevisions allows")
         await decide(case, Status.REJECTED, None, autoRejected=True)
         await tell_submitter(case, "rejected", "Rejected after too many changes")
-        return None
+        return
     await ask_newcomers(case)
     if request.next_due:
         await set_timer(case)
-    return request
 
 
 def _first_round(flow: Flow, run: Run, pause: Pause, record: JsonObject, revision: int) -> Request:

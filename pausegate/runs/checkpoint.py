@@ -11,10 +11,11 @@ from msgspec import Raw
 from pausegate.approvals.case import Case
 from pausegate.approvals.clearance import recheck_after_read
 from pausegate.approvals.deadlines import meet_deadlines
+from pausegate.approvals.opening import open_round
 from pausegate.dispatch.ledger import DispatchRow
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.advance import Proposal
-from pausegate.interpreter.messages import Ending, Event, EventKind, PauseKind, RecordCall
+from pausegate.interpreter.messages import Ending, Event, EventKind, OpenPause, PauseKind, RecordCall
 from pausegate.interpreter.state import Changes
 from pausegate.interpreter.values import decode_as, encode
 from pausegate.runs import inbox, pauses
@@ -136,6 +137,10 @@ async def _accept(tx: Transaction, run: Run, proposal: Proposal, events: list[Ev
         )
         if any(each.object_name == about[0] for each in reads):
             await recheck_after_read(tx, run)
+    # A record in another system has to be read first, which takes an activity of its own.
+    for effect in () if run.outside_record else proposal.effects:
+        if isinstance(effect, OpenPause) and effect.kind is PauseKind.APPROVAL:
+            await open_round(tx, run, effect.id)
 
 
 async def _take_claim(tx: Transaction, run: Run, claim: Claim) -> None:

@@ -28,4 +28,4 @@ def test_a_turn_costs_one_checkpoint_however_many_nodes_it_runs(stack, receiver)
         if event.HasField("marker_recorded_event_attributes")
     ]
     # Loading the run, four turns and opening the request; a signal that lands mid-turn can add one each.
-    assert 6 <= len(markers) <= 9
+    assert 5 <= len(markers) <= 8
