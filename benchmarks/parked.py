@@ -5,11 +5,17 @@ import asyncio
 from benchmarks.contenders import arena_of, for_each
 from benchmarks.installation import cpu_seconds, megabytes
 from benchmarks.report import Figures, show
+from pausegate.cli.embedded_temporal import DATABASE
 from tests.rig.flows import flow, wait
 from tests.rig.stack import Stack
 
 SIZES = (2_000, 10_000)
 IDLE_SECONDS = 12
+
+
+def _stored_bytes(stack: Stack) -> tuple[int, int]:
+    [(in_sql,)] = stack.sql("SELECT pg_database_size(current_database())")
+    return in_sql, (stack.folder / "temporal" / DATABASE).stat().st_size
 
 
 async def measure(stack: Stack) -> Figures:
@@ -22,6 +28,7 @@ async def measure(stack: Stack) -> Figures:
             await asyncio.sleep(2)
             before = cpu_seconds(worker)
             await asyncio.sleep(IDLE_SECONDS)
-            rows.append([size, megabytes(worker), (cpu_seconds(worker) - before) / IDLE_SECONDS * 100])
-    show(["Really parked", "Worker MB", "Idle worker, % of a core"], rows)
+            idle = (cpu_seconds(worker) - before) / IDLE_SECONDS * 100
+            rows.append([size, megabytes(worker), idle, *(each / 2**20 for each in _stored_bytes(stack))])
+    show(["Really parked", "Worker MB", "Idle worker, % of a core", "PostgreSQL MB", "Temporal MB"], rows)
     return {"parked_memory_growth": rows[1][1] / rows[0][1], "idle_cpu_percent": rows[1][2]}

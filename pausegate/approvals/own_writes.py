@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.interpreter.values import Json, JsonObject
 from pausegate.records.contract import Change
 from pausegate.runs.run import Run
-from pausegate.store.database import upsert
+from pausegate.store.prepared import putting
 from pausegate.store.tables import own_writes
 
 # Noted in place of a field when the record is deleted.
@@ -40,8 +40,7 @@ async def note_writes(sql: AsyncConnection, run: Run, changes: Sequence[Change],
         for change in changes
         for field, value in fields.items()
     ]
-    if rows:
-        await sql.execute(upsert(sql, own_writes), rows)
+    await putting(own_writes).run(sql, *rows)
 
 
 async def writes_of(

@@ -8,11 +8,14 @@ from pausegate.errors import ObjectNotFound, PermissionDenied
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.contract import Actor, Right, Shape
 from pausegate.records.declarations import EVERYONE, OBJECT_NAME
+from pausegate.store.prepared import Prepared
 from pausegate.store.tables import memberships, objects, users
 
-_DECLARATION_AND_ROLES = select(
-    select(objects.c.declaration).where(objects.c.name == bindparam("object_name")).scalar_subquery(),
-    select(users.c.roles).where(users.c.id == bindparam("user_id"), users.c.active).scalar_subquery(),
+_DECLARATION_AND_ROLES = Prepared(
+    select(
+        select(objects.c.declaration).where(objects.c.name == bindparam("object_name")).label("declaration"),
+        select(users.c.roles).where(users.c.id == bindparam("user_id"), users.c.active).label("roles"),
+    )
 )
 _PLACES = select(memberships.c.kind, memberships.c.name).where(memberships.c.user_id == bindparam("user_id"))
 _OPEN: JsonObject = {"read": [EVERYONE], "write": [EVERYONE], "unique": []}
@@ -26,8 +29,8 @@ async def admit(
         raise PermissionDenied("Records need a user; a flow that runs without one needs `runAs: system`")
     if not OBJECT_NAME.fullmatch(object_name):
         raise ObjectNotFound(f"{object_name!r:.80} cannot name an object: use a to z, digits and '_'")
-    asked = {"object_name": object_name, "user_id": actor.user_id}
-    declaration, roles = (await sql.execute(_DECLARATION_AND_ROLES, asked)).one()
+    [found] = await _DECLARATION_AND_ROLES.rows(sql, object_name=object_name, user_id=actor.user_id)
+    declaration, roles = found.values()
     if declaration is None and not open_objects:
         raise ObjectNotFound(f"The object '{object_name}' is not declared; see `pausegate objects apply`")
     declaration = declaration or _OPEN

@@ -12,7 +12,7 @@ from pausegate.errors import DuplicateRecord, PayloadTooLarge
 from pausegate.interpreter.values import Json, JsonObject, encode
 from pausegate.records.contract import Shape
 from pausegate.records.encoding import digest, folded, sortable
-from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared, adding
 from pausegate.store.tables import record_values, records
 
 MAX_FIELDS = 500
@@ -24,16 +24,15 @@ _BATCH = 1_000
 
 T = TypeVar("T")
 
-_REPLACE_BODY = update(records).where(records.c.serial == bindparam("record"))
-_CLEAR_VALUE = delete(record_values).filter_by(record=bindparam("record"), field=bindparam("field"))
+_REPLACE_BODY = Prepared(update(records).where(records.c.serial == bindparam("record")))
+_CLEAR_VALUE = Prepared(delete(record_values).filter_by(record=bindparam("record"), field=bindparam("field")))
+_ADD = Prepared(lambda insert: insert(records).on_conflict_do_nothing().returning(records.c.serial))
 
 
 async def insert_record(sql: AsyncConnection, shape: Shape, record: JsonObject) -> None:
     row = {"object": shape.name, "id": record["id"], **_body(record)}
     async with _keeping_unique(sql, shape, record):
-        serial = await sql.scalar(
-            insert(sql, records).on_conflict_do_nothing().returning(records.c.serial), row
-        )
+        serial = await _ADD.value(sql, **row)
         if serial is None:
             raise DuplicateRecord(f"'{shape.name}' already has a record with the id '{record['id']}'")
         await _insert_values(sql, shape, [serial], record)
@@ -52,11 +51,11 @@ async def rewrite_records(
         check_total_size(size)
     async with _keeping_unique(sql, shape, written):
         for batch in _batches(bodies):
-            await sql.execute(_REPLACE_BODY, batch)
+            await _REPLACE_BODY.run(sql, *batch)
         for batch in _batches(
             [{"record": serial, "field": field} for serial in by_serial for field in written]
         ):
-            await sql.execute(_CLEAR_VALUE, batch)
+            await _CLEAR_VALUE.run(sql, *batch)
         await _insert_values(sql, shape, list(by_serial), written)
 
 
@@ -80,7 +79,7 @@ def _body(record: JsonObject) -> JsonObject:
 async def _insert_values(sql: AsyncConnection, shape: Shape, serials: list[int], fields: JsonObject) -> None:
     rows = [_value_row(shape, field, value) for field, value in fields.items() if value is not None]
     for batch in _batches([{"record": serial, **row} for serial in serials for row in rows]):
-        await sql.execute(record_values.insert(), batch)
+        await adding(record_values).run(sql, *batch)
 
 
 def _value_row(shape: Shape, field: str, value: Json) -> JsonObject:

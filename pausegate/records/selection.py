@@ -23,11 +23,11 @@ class Selection:
     is_sqlite: bool
 
     @property
-    def is_one_id(self) -> bool:
+    def only_id(self) -> str | None:
         match self.condition.parts:
-            case [Comparison("id", "$in", [_])]:
-                return True
-        return False
+            case [Comparison("id", "$in", [str() as record_id])]:
+                return record_id
+        return None
 
     @cached_property
     def _is_by_id(self) -> bool:

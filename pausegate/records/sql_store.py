@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.errors import LivesElsewhere, PayloadTooLarge, ValidationFailed
@@ -15,7 +15,15 @@ from pausegate.records.access import admit
 from pausegate.records.checks import check_query, checked_fields, checked_filter
 from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Guard, Query, Right, Shape
 from pausegate.records.selection import Selection, ordering
+from pausegate.store.prepared import Prepared
 from pausegate.store.tables import objects, records
+
+_DECLARATION = Prepared(select(objects.c.declaration).filter_by(name=bindparam("object")))
+_LOCK_ONE = Prepared(
+    select(records.c.serial, records.c.body)
+    .filter_by(object=bindparam("object"), id=bindparam("record"))
+    .with_for_update()
+)
 
 
 @dataclass(frozen=True)
@@ -123,13 +131,12 @@ class SqlRecordStore:
         return record
 
     async def hold(self, sql: AsyncConnection, object_name: str, record_id: str) -> JsonObject | None:
-        query = select(records.c.body).filter_by(object=object_name, id=record_id)
-        body = await sql.scalar(query.with_for_update())
-        return None if body is None else decode(body)
+        row = await _LOCK_ONE.first(sql, object=object_name, record=record_id)
+        return None if row is None else decode(row["body"])
 
 
 async def _declaration(sql: AsyncConnection, object_name: str) -> JsonObject:
-    return await sql.scalar(select(objects.c.declaration).where(objects.c.name == object_name)) or {}
+    return await _DECLARATION.value(sql, object=object_name) or {}
 
 
 def _now() -> str:
@@ -142,9 +149,11 @@ def _selection(sql: AsyncConnection, shape: Shape, where: JsonObject) -> Selecti
 
 async def _lock(sql: AsyncConnection, selection: Selection) -> dict[int, JsonObject]:
     """The matching records by serial. All writers lock in that order, so two of them cannot deadlock."""
+    if selection.only_id is not None:
+        found = await _LOCK_ONE.rows(sql, object=selection.object_name, record=selection.only_id)
+        return {row["serial"]: decode(row["body"]) for row in found}
+
     matches = select(records.c.serial, records.c.body).where(selection.clause()).order_by(records.c.serial)
-    if selection.is_one_id:
-        return {row.serial: decode(row.body) for row in await sql.execute(matches.with_for_update())}
     sizes = matches.with_only_columns(records.c.serial, records.c.size).limit(MAX_ROWS_WRITTEN + 1)
     locked = (await sql.execute(sizes.with_for_update())).all()
     if len(locked) > MAX_ROWS_WRITTEN:

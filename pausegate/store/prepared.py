@@ -110,7 +110,7 @@ class _Plan:
         return row
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _compile(prepared: Prepared, dialect_name: str, names: tuple[str, ...]) -> tuple[Any, list[str]]:
     dialect, insert = _DIALECTS[dialect_name]
     statement: Any = prepared.statement(insert) if callable(prepared.statement) else prepared.statement
@@ -118,7 +118,7 @@ def _compile(prepared: Prepared, dialect_name: str, names: tuple[str, ...]) -> t
     return compiled, [name for name in names if compiled.binds[name].expanding]
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _lay_out(compiled: Any, names: tuple[str, ...], lengths: tuple[tuple[str, int], ...]) -> _Plan:
     dialect, blanks = compiled.dialect, {name: [None] * length for name, length in lengths}
     state = compiled.construct_expanded_state(dict.fromkeys(names) | blanks)

@@ -12,7 +12,7 @@ SETTINGS = {"CHAOS_CHANGES": "dying_at_commits", "PAUSEGATE_WORKFLOW_TASK_SECOND
 
 async def kill_at_each_commit(rig, cases):
     """Each case is `before` or `after`, and a shape. Earlier runs recover while the later ones play."""
-    playing, operating = [], asyncio.gather(operate(rig), _revive(rig))
+    playing, operating, reviving = [], asyncio.create_task(operate(rig)), asyncio.create_task(_revive(rig))
     for when, shape in cases:
         for number in itertools.count(1):
             commits = rig.stack.folder / (ref := f"{when}-{number}-{shape}")
@@ -25,6 +25,7 @@ async def kill_at_each_commit(rig, cases):
                 assert number > 1, "nothing was killed"
                 break
     await settle(rig, playing, operating)
+    reviving.cancel()
 
 
 async def _revive(rig):
