@@ -7,8 +7,8 @@ import json
 import uvloop
 
 from benchmarks import parked, reads, scale, side_by_side, starting, steps
-from benchmarks.installation import installation
 from benchmarks.report import Figures
+from tests.rig.installation import installation
 
 PARTS = {each.__name__.split(".")[1]: each for each in (side_by_side, steps, reads, parked, scale, starting)}
 
@@ -16,7 +16,8 @@ PARTS = {each.__name__.split(".")[1]: each for each in (side_by_side, steps, rea
 def measure(name: str) -> Figures:
     if PARTS[name] is starting:
         return starting.measure()
-    with installation() as stack:
+    # One caller makes all the requests, so the rate limit is lifted.
+    with installation("postgres", PAUSEGATE_REQUESTS_PER_MINUTE=10**7) as stack:
         figures = PARTS[name].measure(stack)
         return uvloop.run(figures) if inspect.iscoroutine(figures) else figures
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from benchmarks.contenders import arena_of, for_each
-from benchmarks.installation import cpu_seconds, megabytes
+from benchmarks.probes import cpu_seconds, megabytes
 from benchmarks.report import Figures, show
 from pausegate.cli.embedded_temporal import DATABASE
 from tests.rig.flows import flow, wait

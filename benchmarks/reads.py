@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from benchmarks.installation import console_of
+from benchmarks.probes import console_of
 from benchmarks.report import Figures, median_ms, show
 from pausegate.store import tables
 from tests.rig.flows import approval, flow, wait

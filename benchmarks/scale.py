@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from benchmarks.installation import megabytes
+from benchmarks.probes import megabytes
 from benchmarks.report import Figures, median_ms, show
 from pausegate.audit.log import hash_of
 from pausegate.records.contract import Actor

@@ -13,7 +13,7 @@ import psutil
 from temporalio.client import Client
 
 from benchmarks.contenders import AT_ONCE, Arena, arena_of, for_each, standard_flow
-from benchmarks.installation import cpu_seconds
+from benchmarks.probes import cpu_seconds
 from benchmarks.report import Figures, show
 from benchmarks.rivals.front import QUEUE, Rests
 from tests.rig.flows import approval, flow, wait

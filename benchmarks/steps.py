@@ -8,7 +8,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from benchmarks.installation import console_of
+from benchmarks.probes import console_of
 from benchmarks.report import Figures, show
 from pausegate.client import Client
 from pausegate.testing import FlowRun

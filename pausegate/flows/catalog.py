@@ -1,7 +1,7 @@
 """Publishing, switching and reading flows. A stored revision is never changed or removed."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -12,7 +12,7 @@ from pausegate.interpreter.flow import Flow, load_flow
 from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
 from pausegate.interpreter.values import Json, JsonObject, content_hash, encode
-from pausegate.store.database import insert
+from pausegate.store.database import insert, take_lock
 from pausegate.store.prepared import Prepared, Row
 from pausegate.store.tables import flow_revisions, flows
 from pausegate.views import View
@@ -24,6 +24,8 @@ class Published:
     revision: int
     enabled: bool
     fired_through: datetime | None
+    # Names the catalog in which it was found, whatever this machine's clock says.
+    publication: str | None = None
 
     @property
     def is_runnable(self) -> bool:
@@ -38,8 +40,14 @@ class FlowStatus(View):
     revision: int
 
 
+_any = flow_revisions.alias().c
+_last_published = (
+    select(_any.published_at).where(_any.revision > 0).order_by(_any.published_at.desc()).limit(1)
+)
+# One statement, or a publication in between would give a parent the children of its next version.
 _current = (
     select(flows.c.revision, flows.c.enabled, flows.c.fired_through, flow_revisions.c.definition)
+    .add_columns(_last_published.label("publication"))
     .join(
         flow_revisions,
         (flow_revisions.c.flow_name == flows.c.name) & (flow_revisions.c.revision == flows.c.revision),
@@ -63,6 +71,7 @@ def check_flow(data: Json) -> Flow:
 
 async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> int:
     """Make `flow` the revision that new runs start on. An unchanged definition keeps its revision."""
+    await take_lock(connection, "publishing")
     start = flow.start.config
     summary: JsonObject = {
         "status": flow.status,
@@ -83,13 +92,15 @@ async def publish(connection: AsyncConnection, flow: Flow, publisher: str) -> in
         summary["fired_through"] = datetime.now(UTC)
     if not revision or definition != await definition_of(connection, flow.name, revision):
         revision += 1
+        # With the lock, this puts publications in the order of their commits.
+        last, moment = await connection.scalar(_last_published), datetime.now(UTC)
         await connection.execute(
             flow_revisions.insert().values(
                 flow_name=flow.name,
                 revision=revision,
                 definition=definition.decode(),
                 published_by=publisher,
-                published_at=datetime.now(UTC),
+                published_at=max(moment, last + timedelta(microseconds=1)) if last else moment,
             )
         )
     if revision != current.revision or current.deleted:
@@ -177,9 +188,15 @@ async def find_current(connection: AsyncConnection, condition: ColumnElement[boo
 
 
 def _published(row: Row) -> Published:
+    flow = load_flow(row["definition"].encode())
     return Published(
-        load_flow(row["definition"].encode()), row["revision"], row["enabled"], row["fired_through"]
+        flow, row["revision"], row["enabled"], row["fired_through"], row["publication"].isoformat()
     )
+
+
+async def latest_publication(connection: AsyncConnection) -> str:
+    moment: datetime = (await connection.execute(_last_published)).scalar_one()
+    return moment.isoformat()
 
 
 async def definition_of(connection: AsyncConnection, name: str, revision: int) -> bytes:

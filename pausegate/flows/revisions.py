@@ -73,13 +73,6 @@ async def apply(sql: AsyncConnection, flow: Flow, by: str) -> Applied:
     return Applied(name=flow.name, revision=revision, changed=revision != before, older=older)
 
 
-async def latest_publication(sql: AsyncConnection) -> str:
-    """Names the catalog as it is now, whatever this machine's clock says."""
-    latest = select(columns.published_at).order_by(columns.published_at.desc()).limit(1)
-    moment: datetime = (await sql.execute(latest)).scalar_one()
-    return moment.isoformat()
-
-
 async def as_published_by(sql: AsyncConnection, current: Published, publication: str) -> Published:
     """The revision that was current then. A flow that came later is taken as it is now."""
     name, moment = current.flow.name, datetime.fromisoformat(publication)

@@ -12,7 +12,8 @@ from pausegate.directory.callers import Caller
 from pausegate.dispatch.ledger import UNSETTLED
 from pausegate.errors import InvalidState
 from pausegate.flows import catalog
-from pausegate.flows.revisions import flow_at, latest_publication
+from pausegate.flows.catalog import latest_publication
+from pausegate.flows.revisions import flow_at
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.messages import EventKind, OpenPause
 from pausegate.interpreter.migration import CannotMigrate, Migrated, migrate

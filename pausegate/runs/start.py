@@ -10,7 +10,6 @@ from pausegate.directory.callers import Action, Caller
 from pausegate.errors import BusinessKeyInUse, FlowDisabled, PermissionDenied, ValidationFailed
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
-from pausegate.flows.revisions import latest_publication
 from pausegate.interpreter.beginning import Trigger, first_scope
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.expressions import ExpressionError, holds, render_text
@@ -127,7 +126,7 @@ async def start_run(
         if flow.may_need_approval or parentage:
             shown["livesElsewhere"] = await lives_elsewhere(tx.sql, subject.object_name)
     if parentage is None and any(isinstance(node, Subflow | Map) for node in flow.nodes_by_id.values()):
-        shown["publication"] = await latest_publication(tx.sql)
+        shown["publication"] = published.publication
     run = Run(
         id=trigger.run_id,
         flow_name=flow.name,

@@ -8,7 +8,6 @@ from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
-from benchmarks.installation import installation
 from pausegate.interpreter.nodes.screen_fields import ANSWERS
 from tests.rig.approving import RecordRun, edges_of
 from tests.rig.browser import DESK, PHONE, chromium, link_for, new_page
@@ -27,6 +26,7 @@ from tests.rig.flows import (
     subflow,
     wait,
 )
+from tests.rig.installation import installation
 from tests.rig.processes import eventually
 from tests.rig.receiver import Receiver
 from tests.rig.stack import ROOT

@@ -1,4 +1,13 @@
-from tests.rig.flows import approval, flow, mark, wait
+import asyncio
+
+from pausegate.flows import catalog
+from pausegate.interpreter.beginning import Trigger
+from pausegate.runs.context import open_context
+from pausegate.runs.run import new_id
+from pausegate.runs.start import start_run
+from pausegate.settings import Settings
+from tests.rig.api import Run
+from tests.rig.flows import approval, flow, mark, subflow, wait
 
 
 def test_editing_or_deleting_a_flow_leaves_its_parked_runs_on_their_version(new_stack):
@@ -30,3 +39,19 @@ def test_publishing_an_unchanged_flow_adds_no_revision(api):
     api.publish(api.get("admin", f"/automation/{name}").data)
 
     assert api.start(name).read()["flowRevision"] == 1
+
+
+def test_a_publication_just_after_a_start_has_read_its_flow_gives_it_no_newer_child(api, stack):
+    child = flow(wait())
+    parent = api.publish(flow(subflow("call", api.publish(child))))
+    read = stack.transact(catalog.current, parent)
+    api.publish(child | {"version": 2})
+
+    async def start():
+        settings = Settings(database_url=stack.database_url, task_queue=stack.task_queue)
+        async with open_context(settings, stack.temporal.address) as context, context.transaction() as tx:
+            return await start_run(tx, read, Trigger(new_id("run"), {}, None), {"type": "manual"})
+
+    pause = Run(api, parent, asyncio.run(start()).id).pause()
+
+    assert Run(api, child["name"], pause["runId"]).read()["flowRevision"] == 1

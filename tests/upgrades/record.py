@@ -5,8 +5,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.installation import installation
 from tests.rig.histories import anonymous
+from tests.rig.installation import installation
 from tests.rig.receiver import Receiver
 from tests.upgrades import dumps, parked
 
