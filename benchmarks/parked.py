@@ -9,7 +9,7 @@ from pausegate.cli.embedded_temporal import DATABASE
 from tests.rig.flows import flow, wait
 from tests.rig.stack import Stack
 
-SIZES = (2_000, 10_000)
+SIZES = (2_000, 5_000, 10_000)
 IDLE_SECONDS = 12
 
 
@@ -31,4 +31,4 @@ async def measure(stack: Stack) -> Figures:
             idle = (cpu_seconds(worker) - before) / IDLE_SECONDS * 100
             rows.append([size, megabytes(worker), idle, *(each / 2**20 for each in _stored_bytes(stack))])
     show(["Really parked", "Worker MB", "Idle worker, % of a core", "PostgreSQL MB", "Temporal MB"], rows)
-    return {"parked_memory_growth": rows[1][1] / rows[0][1], "idle_cpu_percent": rows[1][2]}
+    return {"parked_memory_growth": rows[-1][1] / rows[0][1], "idle_cpu_percent": rows[-1][2]}

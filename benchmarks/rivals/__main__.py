@@ -40,5 +40,5 @@ async def _nothing() -> None:
     pass
 
 
-gc.set_threshold(20_000, 20, 20)
+gc.set_threshold(10_000)
 uvloop.run(main(*sys.argv[1:]))

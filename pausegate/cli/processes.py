@@ -31,7 +31,7 @@ def run_until_stopped(
     start_logging(as_json=not (is_for_people or sys.stderr.isatty()))
     start_tracing(service)
     # Most objects are made by imports and stay, so collections are made rarer.
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(10_000)
     uvloop.run(run())
 
 
