@@ -34,6 +34,8 @@ GUARD = Path(__file__).with_name("server_guard.py")
 SQLITE_PRAGMAS = {"journal_mode": "WAL", "synchronous": "FULL"}
 
 DYNAMIC_CONFIG = {
+    # The server has one shard, so at the default of 20 each task of a busy run would wait up to 50 ms.
+    "history.transferProcessorMaxPollRPS": 1000,
     # By default no timer or retry fires sooner than a second from now.
     "history.timerProcessorMaxTimeShift": '"50ms"',
     # On one server, the default four partitions only forward tasks to each other.
