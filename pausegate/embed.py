@@ -16,9 +16,10 @@ from pausegate.api.app import create_app
 from pausegate.errors import SetupError
 from pausegate.runs.context import Context, open_context, require_ready
 from pausegate.runs.door import end_custom_pause
-from pausegate.runs.relay import alongside, relay
+from pausegate.runs.relay import relay
 from pausegate.settings import Settings, read_settings
 from pausegate.setup import Setup
+from pausegate.store.chores import alongside
 from pausegate.worker.process import SHARED_MODULES, working
 
 __all__ = ["PausegateApi", "PausegatePlugin", "Settings", "Setup"]

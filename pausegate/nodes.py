@@ -7,11 +7,11 @@ from typing import Any
 
 from pausegate.interpreter.expressions import ExpressionError
 from pausegate.interpreter.failures import NodeFailure
+from pausegate.interpreter.fields import Template, TextTemplate
 from pausegate.interpreter.graph import Authority, Done, Node
 from pausegate.interpreter.messages import Ask, Event, EventKind, PauseKind
 from pausegate.interpreter.resume import apply_resume
 from pausegate.interpreter.schema import Strict as Config
-from pausegate.interpreter.schema import Template, TextTemplate
 from pausegate.interpreter.values import encode, parse
 from pausegate.interpreter.visit import Visit
 

@@ -118,6 +118,7 @@ class Settings(BaseSettings):
     signal_hold_hours: Annotated[float, Field(gt=0, le=24 * 365)] = 24 * 7
     sticky_queue_seconds: Seconds = 2
     workflow_task_seconds: Annotated[Seconds, Field(ge=1)] = 10
+    cached_workflows: Annotated[int, Field(ge=10)] = 1000
     requests_per_minute: Annotated[int, Field(ge=1)] = 12_000
     state_mib: Annotated[int, Field(ge=1, le=512)] = 128
     retention_days: Annotated[Annotated[int, Field(ge=1, le=36_500)] | None, EmptyIsUnset] = None

@@ -14,6 +14,8 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from pausegate.errors import ValidationFailed
+from pausegate.interpreter.schema import Fault
 from pausegate.interpreter.values import JsonObject, timestamp
 
 
@@ -45,3 +47,18 @@ class SnakeView(BaseModel):
 
 class View(SnakeView):
     model_config = ConfigDict(alias_generator=to_camel)
+
+
+class Page(View):
+    has_more: bool
+    next_cursor: str | None = None
+
+
+def unknown_cursor(noun: str) -> ValidationFailed:
+    return ValidationFailed.of("The query is not valid", [Fault(("cursor",), f"names no {noun}")])
+
+
+MAX_REASON_LENGTH = 2000
+Reason = Annotated[
+    str, Field(pattern=r"\S", max_length=MAX_REASON_LENGTH, description="Goes into the audit log.")
+]

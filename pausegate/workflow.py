@@ -73,8 +73,8 @@ async def request_approval(
     `rules` are further keys of an approval node's config, such as `behavior` or `expiresAfter`.
     """
     slate = [
-        {"type": kind or "user", "value": value}
-        for kind, _, value in (name.rpartition(":") for name in approvers)
+        {"type": kind, "value": value}
+        for kind, value in (name.split(":", 1) if ":" in name else ("user", name) for name in approvers)
     ]
     result = await _ask(
         {

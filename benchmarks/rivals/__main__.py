@@ -40,5 +40,5 @@ async def _nothing() -> None:
     pass
 
 
-gc.set_threshold(10_000)
+gc.set_threshold(10_000, 2, 2)
 uvloop.run(main(*sys.argv[1:]))

@@ -13,7 +13,7 @@ from pausegate.api.verbs import Comment
 from pausegate.api.wire import PREFIX, ExactJson
 from pausegate.approvals import delegations
 from pausegate.approvals.delegations import Delegation
-from pausegate.approvals.handover import Moved, move_all_seats
+from pausegate.approvals.reseating import Moved, move_all_seats
 from pausegate.directory.callers import Action
 from pausegate.interpreter.schema import Name, Strict
 from pausegate.runs.context import now

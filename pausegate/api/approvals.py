@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from pausegate import errors
 from pausegate.api.errors import BareFailure, Failure, documented
 from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
-from pausegate.api.wire import PREFIX, ExactJson
+from pausegate.api.wire import PREFIX, ExactJson, split_commas
 from pausegate.approvals import attachments, listing, reading
 from pausegate.approvals.acting import act
 from pausegate.approvals.attachments import Attachment
@@ -36,10 +36,6 @@ class _UploadRoute(BareRoute):
 
 
 uploads = guarded_router(router.prefix, "approvals", Action.REQUESTS, route_class=_UploadRoute)
-
-
-def split_commas(values: list[str]) -> list[str]:
-    return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
 
 class RequestQuery(View):

@@ -14,7 +14,7 @@ from pausegate import errors
 from pausegate.api.data_filters import equalities, filter_object, parse_filter, with_placeholders
 from pausegate.api.errors import DataFailure, documented
 from pausegate.api.guard import BareRoute, Calling, Services, guarded_router
-from pausegate.api.wire import PREFIX, ExactJson
+from pausegate.api.wire import PREFIX, ExactJson, split_commas
 from pausegate.approvals.deleting import delete_records
 from pausegate.directory.callers import Action
 from pausegate.dispatch.outside_records import read_outside
@@ -94,8 +94,8 @@ async def list_records(
     pairs = request.query_params.multi_items()
     if plain := equalities(pair for pair in pairs if pair[0] not in ListQuery.model_fields):
         where = {"$and": [plain, where]}
-    order = [Sort(name.removeprefix("-"), name.startswith("-")) for name in _listed(query.sort)]
-    wanted = Query(where, _listed(query.select) or None, order, query.top, query.skip)
+    order = [Sort(name.removeprefix("-"), name.startswith("-")) for name in split_commas([query.sort])]
+    wanted = Query(where, split_commas([query.select]) or None, order, query.top, query.skip)
     return await _page(context, caller, object_name, wanted)
 
 
@@ -177,10 +177,6 @@ async def _page(context: Services, caller: Calling, object_name: str, query: Que
         total = await context.records.count(sql, actor, object_name, query.where)
     has_more = query.offset + len(found) < total
     return ExactJson(RecordPage(object=object_name, records=found, total=total, has_more=has_more))
-
-
-def _listed(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _missing(object_name: str, record_id: str) -> errors.RecordNotFound:

@@ -6,10 +6,9 @@ from fastapi import Body, Query, Response
 from pydantic import BeforeValidator, ConfigDict, Field, SkipValidation
 
 from pausegate import errors
-from pausegate.api.approvals import split_commas
 from pausegate.api.errors import Failure, documented
 from pausegate.api.guard import Calling, Services, guarded_router
-from pausegate.api.wire import PREFIX, Success, success
+from pausegate.api.wire import PREFIX, Success, split_commas, success
 from pausegate.connections import store
 from pausegate.connections.definition import Connection
 from pausegate.directory.callers import Action
@@ -19,12 +18,11 @@ from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.dispatch.reading import DispatchFilter, DispatchPage, DispatchView
 from pausegate.interpreter.schema import Fault, Strict, checked
 from pausegate.operations import controls
-from pausegate.views import View
+from pausegate.views import Reason, View
 
 router = guarded_router(PREFIX, "dispatch", *controls.OVERSEEING)
 connections = guarded_router(PREFIX, "dispatch", Action.CONNECTIONS)
 
-Reason = Annotated[str, Field(pattern=r"\S", max_length=2000)]
 _FAILURES = documented(
     Failure, errors.PermissionDenied, errors.NotFound, errors.InvalidState, errors.NoEncryptionKey
 )

@@ -1,5 +1,6 @@
 """What all routes but health, discovery and webhooks do first: check the token, and bound the body."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Coroutine
 from contextvars import ContextVar
 from typing import Annotated, Any
@@ -16,7 +17,7 @@ from pausegate.errors import (
 from pausegate.interpreter import values
 from pausegate.operations.people import identify
 from pausegate.runs.context import Context
-from pausegate.web.intake import bounded_body, count_request
+from pausegate.web.intake import bounded_body, check_address, count_request
 
 # The path under which a team's app has mounted this one.
 mounted_at: ContextVar[str] = ContextVar("mounted_at", default="")
@@ -33,7 +34,7 @@ class _ReadRequest(Request):
     def __init__(self, request: Request, body: bytes, allow_nul: bool) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
         super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
-        self._body = body.removeprefix(b"\xef\xbb\xbf").strip()
+        self._body = body.removeprefix(BOM_UTF8).strip()
         self._json = values.parse(self._body, allow_nul=allow_nul) if self._body else None
 
 
@@ -52,8 +53,7 @@ class GuardedRoute(APIRoute):
             await count_request(request, caller.id)
             caller.require(*self.actions)
             try:
-                values.check(dict(request.path_params) | dict(request.query_params))
-                values.check([value for _, value in request.query_params.multi_items()])
+                check_address(request)
                 read = (
                     _ReadRequest(request, await bounded_body(request), not self.stores_its_body)
                     if self.has_json_body

@@ -17,7 +17,7 @@ from pausegate.operations.metrics import exposition
 from pausegate.operations.migrating import Migration
 from pausegate.operations.retrying import Repair, repair_each
 from pausegate.runs.history import PauseFilter, PausePage, list_pauses
-from pausegate.views import View
+from pausegate.views import Reason, View
 
 router = guarded_router(f"{PREFIX}/operations", "operations", Action.READ_RUNS, Action.REPAIR)
 monitoring = guarded_router(PREFIX, "operations", Action.MONITOR)
@@ -34,7 +34,7 @@ class AttentionQuery(View):
 
 class Runs(Strict):
     run_ids: list[Name] = Field(min_length=1, max_length=100)
-    reason: str = Field(pattern=r"\S", max_length=2000, description="Goes into the audit log.")
+    reason: Reason
 
 
 class MigrateBody(Runs):

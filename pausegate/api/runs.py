@@ -25,7 +25,7 @@ from pausegate.runs.rest import Rest, ScreenView, Summary, Waiting
 from pausegate.runs.run import RunStatus
 from pausegate.runs.signals import Addressee, send_signal
 from pausegate.runs.start import MAX_BUSINESS_KEY_LENGTH, trigger_flow
-from pausegate.views import Timestamp, View
+from pausegate.views import MAX_REASON_LENGTH, Timestamp, View
 
 router = guarded_router(
     f"{PREFIX}/automation", "runs", Action.START, Action.RESUME, Action.READ_RUNS, Action.REPAIR
@@ -96,8 +96,8 @@ class SignalBody(Strict):
         return self
 
 
-class Reason(Strict):
-    reason: str | None = None
+class Explained(Strict):
+    reason: str | None = Field(None, max_length=MAX_REASON_LENGTH)
 
 
 class RunQuery(RunFilter):
@@ -227,7 +227,7 @@ async def get_screen(
 
 @router.post("/{name}/runs/{run_id}/cancel", response_model=Success[Cancelled], responses=_ONE_RUN)
 async def cancel(
-    context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None
+    context: Services, caller: Calling, name: str, run_id: str, body: Explained | None = None
 ) -> Response:
     """Closes a run that is paused or waits for a call. For any other, `cancelled` is false."""
     cancelled, unsettled = await cancel_run(context, caller, name, run_id, body.reason if body else None)
@@ -242,7 +242,7 @@ async def cancel(
     ),
 )
 async def restore(
-    context: Services, caller: Calling, name: str, run_id: str, body: Reason | None = None
+    context: Services, caller: Calling, name: str, run_id: str, body: Explained | None = None
 ) -> Response:
     """Winds a failed run back to the pause that ended last. Writes that succeeded are not repeated."""
     await restore_suspension(context, caller, name, run_id, body.reason if body else None)

@@ -22,7 +22,7 @@ from scim2_server.responses import ScimResponse
 from scim2_server.service import ScimService
 from scim2_server.utils import load_default_resource_types, load_default_schemas
 
-from pausegate.approvals.handover import follow_directory
+from pausegate.approvals.reseating import follow_directory
 from pausegate.directory.callers import Caller
 from pausegate.directory.changes import lock_directory
 from pausegate.directory.scim import DirectoryStorage

@@ -30,3 +30,7 @@ def success(data: Any, status: int = 200, headers: dict[str, str] | None = None)
 
 def _as_json(content: Any) -> Any:
     return content.as_json() if isinstance(content, SnakeView) else content
+
+
+def split_commas(values: list[str]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",") if part.strip()]

@@ -9,7 +9,7 @@ from pausegate.approvals.case import Case
 from pausegate.approvals.deadlines import meet_deadlines
 from pausegate.approvals.handover import reseat
 from pausegate.approvals.reading import may_see, view_of
-from pausegate.approvals.requests import columns
+from pausegate.approvals.requests import Status, columns
 from pausegate.approvals.views import RequestView
 from pausegate.approvals.visibility import DENIED, REFUSED
 from pausegate.directory.callers import Caller
@@ -27,7 +27,7 @@ _REFUSALS = (VoteForbidden, InvalidState, ResumeTargetLost, PayloadChanged)
 
 _RUN_WITH_RECORD = Prepared(
     select(columns.run_id)
-    .filter_by(id=bindparam("request"), status="pending")
+    .filter_by(id=bindparam("request"), status=Status.PENDING)
     .where(columns.record_id.is_not(None))
 )
 
@@ -69,7 +69,7 @@ async def act(context: Context, caller: Caller, request_id: str, name: str, verb
         async with context.database.read() as sql:
             newest = select(columns.id).where(
                 columns.root_id == case.request.root_id,
-                columns.status == "pending",
+                columns.status == Status.PENDING,
                 columns.created_at > case.request.created_at,
             )
             successor = await sql.scalar(

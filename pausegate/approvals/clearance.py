@@ -13,7 +13,6 @@ from pausegate.interpreter.failures import Failure, FailureKind, GuardFailure
 from pausegate.interpreter.messages import Ending
 from pausegate.interpreter.values import JsonObject, is_same
 from pausegate.records.contract import STAMPS
-from pausegate.runs import lineage
 from pausegate.runs.context import Transaction
 from pausegate.runs.lifecycle import end_run
 from pausegate.runs.rerunning import current_trigger, run_anew
@@ -34,8 +33,7 @@ async def check_clearance(
     for drift, passed in await _approved_records(tx, run, node_id):
         if stop := await _judge(drift, passed):
             return stop
-    ancestors = [await tx.runs.get(run_id) for run_id in lineage.run_ids(run.lineage)]
-    for ancestor in ancestors:
+    for ancestor in await tx.runs.line_of(run):
         if ancestor.has_children and await _take_in_corrections(tx, ancestor):
             return Stop()
     if unapproved:
@@ -54,7 +52,7 @@ async def has_drifted(tx: Transaction, run: Run, node_id: str) -> bool:
 
 
 async def _approved_records(tx: Transaction, run: Run, node_id: str) -> list[tuple[Drift, list[Request]]]:
-    ancestors, found = [await tx.runs.get(run_id) for run_id in lineage.run_ids(run.lineage)], []
+    ancestors, found = await tx.runs.line_of(run), []
     for about, holder in {each.stored_record: each for each in ancestors}.items():
         if about is None or not run.may_need_approval:
             continue
@@ -66,7 +64,7 @@ async def _approved_records(tx: Transaction, run: Run, node_id: str) -> list[tup
 
 async def approved_elsewhere(tx: Transaction, run: Run) -> list[tuple[str, str]]:
     """The approved records that have to be read from their own system before `check_clearance`."""
-    named = {(await tx.runs.get(run_id)).outside_record for run_id in lineage.run_ids(run.lineage)}
+    named = {each.outside_record for each in await tx.runs.line_of(run)}
     return [about for about in filter(None, named) if await _approvals_passed(tx, run, *about)]
 
 

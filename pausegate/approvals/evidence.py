@@ -13,12 +13,11 @@ from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import evidence_of_dispatches
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.hiding import without_fields
-from pausegate.interpreter.messages import Event
-from pausegate.interpreter.values import JsonObject, content_hash, decode, decode_as, timestamp
+from pausegate.interpreter.values import JsonObject, content_hash, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.run import Run, family_below, find_run, of_flow
-from pausegate.runs.start import start_event_id
-from pausegate.store.tables import audit, inbox, receipts, runs
+from pausegate.runs.start import start_event
+from pausegate.store.tables import audit, receipts, runs
 
 VOTES = ("approve", "reject", "revise", "recall", "expire")
 
@@ -45,22 +44,27 @@ async def receipt_of(sql: AsyncConnection, run: Run) -> JsonObject:
         for row in (await sql.execute(select(runs).where(below).order_by(runs.c.started_at))).mappings()
     ]
     hidden = {name for each in family for name in each.hidden_fields}
+    trail = await _audit_rows(sql, run)
     return {
         "kind": "pausegate-receipt",
         "format": 1,
         "issuedAt": timestamp(now()),
         **await _run(sql, run, hidden),
         "children": [await _run(sql, child, hidden) for child in family if child.id != run.id],
-        "approvals": await approvals_of(sql, run),
+        "approvals": await _approvals(sql, run, trail),
         "dispatches": await evidence_of_dispatches(sql, below),
-        "audit": await _audit_rows(sql, run),
+        "audit": trail,
     }
 
 
 async def approvals_of(sql: AsyncConnection, run: Run) -> list[JsonObject]:
     """Each round of the run and its children, oldest first."""
+    return await _approvals(sql, run, await _audit_rows(sql, run))
+
+
+async def _approvals(sql: AsyncConnection, run: Run, trail: list[JsonObject]) -> list[JsonObject]:
     by_request: dict[str | None, list[JsonObject]] = defaultdict(list)
-    for row in await _audit_rows(sql, run):
+    for row in trail:
         by_request[row["request_id"]].append(row)
     requests = await find_requests(
         sql, columns.root_id == run.root_id, columns.run_id.in_(select(runs.c.id).where(family_below(run)))
@@ -76,8 +80,7 @@ async def _audit_rows(sql: AsyncConnection, run: Run) -> list[JsonObject]:
 
 
 async def _run(sql: AsyncConnection, run: Run, hidden: set[str]) -> JsonObject:
-    start = (await sql.execute(select(inbox.c.event).filter_by(id=start_event_id(run.id)))).scalar_one()
-    trigger = decode_as(start, Event).data
+    trigger = (await start_event(sql, run.id)).data
     definition = decode(await definition_of(sql, run.flow_name, run.flow_revision))
     return {
         "run": {

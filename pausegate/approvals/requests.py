@@ -106,13 +106,11 @@ _LAST_AT = Prepared(
 
 
 async def find_requests(
-    sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0
+    sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Request]:
     """Newest first."""
     query = _newest_first.where(*conditions)
-    return [
-        Request(**row) for row in (await sql.execute(query.limit(limit).offset(offset or None))).mappings()
-    ]
+    return [Request(**row) for row in (await sql.execute(query.limit(limit))).mappings()]
 
 
 async def pending_at(sql: AsyncConnection, pause_ids: list[str]) -> list[Request]:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from sqlalchemy import Text, exists, select, type_coerce
 
 from pausegate.audit.log import HASHED, hash_of
-from pausegate.audit.reading import batches
 from pausegate.interpreter.values import BadValueError, JsonObject, parse, timestamp
+from pausegate.store.batches import batches
 from pausegate.store.database import Database, Opening
 from pausegate.store.tables import audit, audit_heads
 

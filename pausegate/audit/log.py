@@ -11,7 +11,7 @@ from typing import Any, Literal
 from sqlalchemy import bindparam, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.interpreter.values import Json, JsonObject, content_hash
+from pausegate.interpreter.values import Json, JsonObject, content_hash, timestamp
 from pausegate.store.prepared import Prepared, adding
 from pausegate.store.tables import audit, audit_heads
 
@@ -71,5 +71,5 @@ def as_json(row: Mapping[Any, Any]) -> JsonObject:
 
 
 def _hashed_part(row: Mapping[Any, Any]) -> JsonObject:
-    moment = row["created_at"].astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    moment = timestamp(row["created_at"], "microseconds")
     return {name: row[name] for name in HASHED} | {"created_at": moment}

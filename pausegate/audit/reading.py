@@ -1,34 +1,21 @@
-"""Reading the log in batches, so that memory stays flat however long it is."""
+"""The log as a stream of CSV or JSON lines."""
 
 import csv
 import io
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import Column, ColumnElement, RowMapping, Select, select, tuple_
+from sqlalchemy import select
 
 from pausegate.audit.log import HASHED, as_json
 from pausegate.interpreter.values import Json, encode
-from pausegate.store.database import Database, Opening
+from pausegate.store.batches import batches
+from pausegate.store.database import Database
 from pausegate.store.tables import audit
 
-BATCH = 1000
 _FORMULA_STARTS = tuple("=+-@\t\r\n\uff1d\uff0b\uff0d\uff20")
 Format = Literal["csv", "jsonl"]
-
-
-async def batches(
-    reading: Opening, query: Select[*tuple[Any, ...]], order: Sequence[Column[Any]], size: int = BATCH
-) -> AsyncIterator[Sequence[RowMapping]]:
-    after: list[ColumnElement[bool]] = []
-    while True:
-        async with reading() as sql:
-            rows = (await sql.execute(query.where(*after).order_by(*order).limit(size))).mappings().all()
-        yield rows
-        if len(rows) < size:
-            return
-        after = [tuple_(*order) > tuple(rows[-1][column] for column in order)]
 
 
 async def export(

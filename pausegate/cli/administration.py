@@ -5,58 +5,21 @@ import getpass
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 
-from pausegate.cli.documents import DocumentError, read_document
-from pausegate.cli.flow_files import located
 from pausegate.connections.definition import Connections
 from pausegate.connections.store import save_connection
-from pausegate.directory.roster import Roster
-from pausegate.errors import SetupError, StoreUnavailable, ValidationFailed
-from pausegate.interpreter.schema import Strict, checked
-from pausegate.records.declarations import Declarations
-from pausegate.runs.context import Context, open_context
-from pausegate.settings import read_settings
-from pausegate.setup import load_setup
+from pausegate.errors import SetupError, StoreUnavailable
+from pausegate.runs.context import Context, configured_context
 from pausegate.store import schema
 from pausegate.store.database import describe
 
 T = TypeVar("T")
-Model = TypeVar("Model", bound=Strict)
-
-
-def read_directory(path: Path) -> Roster:
-    return _read_model(path, Roster)
-
-
-def read_objects(path: Path) -> Declarations:
-    return _read_model(path, Declarations)
-
-
-def read_connections(path: Path) -> Connections:
-    return _read_model(path, Connections)
-
-
-def _read_model(path: Path, model: type[Model]) -> Model:
-    try:
-        document = read_document(path)
-    except DocumentError as error:
-        raise ValidationFailed(located(path, error.line, error.problem)) from None
-    read, faults = checked(model, document.value)
-    if read is None:
-        raise ValidationFailed(
-            "\n".join(
-                located(path, document.line(fault.path), f"{fault.field}: {fault.message}")
-                for fault in faults
-            )
-        )
-    return read
 
 
 def upgrade_database() -> None:
     async def run() -> None:
-        async with open_context(read_settings(), setup=load_setup()) as context:
+        async with configured_context() as context:
             with outage_explained():
                 await schema.upgrade(context.database)
 
@@ -70,7 +33,7 @@ def operator() -> str:
 
 def with_context(action: Callable[[Context], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with open_context(read_settings(), setup=load_setup()) as context:
+        async with configured_context() as context:
             with outage_explained():
                 await schema.require_current(context.database)
                 return await action(replace(context, sends_events=False))

@@ -14,17 +14,11 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.api.server import listen, serve
-from pausegate.approvals.handover import follow_directory
+from pausegate.approvals.reseating import follow_directory
 from pausegate.audit.signing import Signer
-from pausegate.cli.administration import (
-    outage_explained,
-    read_connections,
-    read_directory,
-    read_objects,
-    save_connections,
-)
+from pausegate.cli.administration import outage_explained, save_connections
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
-from pausegate.cli.flow_files import read_flow_folder
+from pausegate.cli.files import read_flow_folder, read_model
 from pausegate.cli.processes import run_until_stopped
 from pausegate.connections.definition import Connections
 from pausegate.directory.roster import Roster, active_user_ids, apply_roster
@@ -35,10 +29,11 @@ from pausegate.flows import catalog
 from pausegate.interpreter.flow import Flow
 from pausegate.records.declarations import Declarations, apply_declarations
 from pausegate.runs.context import Context, open_context
-from pausegate.runs.relay import alongside, relay
+from pausegate.runs.relay import relay
 from pausegate.settings import read_settings
 from pausegate.setup import load_setup
 from pausegate.store import schema
+from pausegate.store.chores import alongside
 from pausegate.worker.process import work
 
 ACTOR = "cli:dev"
@@ -59,9 +54,11 @@ def run_dev(
 ) -> None:
     setup = load_setup()
     flows = read_flow_folder(flows_dir, objects_file, directory_file, connections_file) if flows_dir else []
-    declared = read_objects(objects_file) if objects_file else None
-    connections = read_connections(connections_file) if connections_file else Connections(connections=[])
-    roster = read_directory(directory_file) if directory_file else None
+    declared = read_model(objects_file, Declarations) if objects_file else None
+    connections = (
+        read_model(connections_file, Connections) if connections_file else Connections(connections=[])
+    )
+    roster = read_model(directory_file, Roster) if directory_file else None
     sqlite = URL.create("sqlite", database=str(data_dir.resolve() / "pausegate.db")).render_as_string()
     settings = read_settings(database_url=database_url or sqlite)
     target = data_dir / "target.json"

@@ -72,10 +72,12 @@ def resolve(
 @connection.command()
 def apply(file: Path) -> None:
     """Save the connections in FILE. Others stay as they are."""
-    from pausegate.cli.administration import read_connections, save_connections, with_context
+    from pausegate.cli.administration import save_connections, with_context
+    from pausegate.cli.files import read_model
+    from pausegate.connections.definition import Connections
 
     with reported():
-        declared = read_connections(file)
+        declared = read_model(file, Connections)
         with_context(lambda context: save_connections(context, declared))
     typer.echo(f"Connections: {len(declared.connections)}.")
 

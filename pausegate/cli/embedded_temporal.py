@@ -16,8 +16,6 @@ from temporalio.service import RPCError
 
 from pausegate.cli.temporal_binary import EmbeddedTemporalError, temporal_binary
 
-__all__ = ["EmbeddedTemporalError", "embedded_temporal", "free_port", "server_command", "temporal_binary"]
-
 HOST = "127.0.0.1"
 START_SECONDS = 60
 
@@ -155,7 +153,6 @@ def _guarded(command: list[str], data_dir: Path) -> Iterator[subprocess.Popen[by
             stderr=log,
             # Out of the terminal's reach: after Ctrl-C the worker needs the server to hand in its tasks.
             start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         ) as guard,
     ):
         yield guard

@@ -43,7 +43,7 @@ def publish(files: list[Path], user: AsUser = None) -> None:
 @flows.command()
 def apply(folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)], user: AsUser = None) -> None:
     """Publish the flows in a folder, all or none. Other flows stay as they are."""
-    from pausegate.cli.flow_files import read_flow_folder
+    from pausegate.cli.files import read_flow_folder
     from pausegate.setup import load_setup
 
     with reported():

@@ -17,12 +17,10 @@ def doctor() -> None:
 
     from pausegate.cli.printing import printable
     from pausegate.operations.doctor import examine
-    from pausegate.runs.context import open_context
-    from pausegate.settings import read_settings
-    from pausegate.setup import load_setup
+    from pausegate.runs.context import configured_context
 
     async def has_failure() -> bool:
-        async with open_context(read_settings(), setup=load_setup()) as context:
+        async with configured_context() as context:
             checks = [check async for check in examine(context)]
         for check in checks:
             typer.echo(

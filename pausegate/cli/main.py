@@ -127,7 +127,7 @@ def worker(
 @app.command()
 def validate(files: Annotated[list[Path], typer.Argument(help="Flows in JSON or YAML.")]) -> None:
     """Report every fault in flow files. Exits 1 if there is any."""
-    from pausegate.cli.flow_files import read_flow
+    from pausegate.cli.files import read_flow
     from pausegate.setup import load_setup
 
     with reported():
@@ -141,7 +141,7 @@ def validate(files: Annotated[list[Path], typer.Argument(help="Flows in JSON or 
 @app.command()
 def graph(file: Path) -> None:
     """Print a flow file's graph in Mermaid."""
-    from pausegate.cli.flow_files import read_flow
+    from pausegate.cli.files import read_flow
     from pausegate.errors import ValidationFailed
     from pausegate.interpreter.drawing import as_mermaid
     from pausegate.setup import load_setup
@@ -181,10 +181,11 @@ def upgrade() -> None:
 @objects.command("apply")
 def apply_objects(file: Path) -> None:
     """Replace the declared objects with FILE. One that is not in it is closed, and keeps its records."""
-    from pausegate.cli.administration import in_transaction, read_objects
-    from pausegate.records.declarations import apply_declarations
+    from pausegate.cli.administration import in_transaction
+    from pausegate.cli.files import read_model
+    from pausegate.records.declarations import Declarations, apply_declarations
 
     with reported():
-        declared = read_objects(file)
+        declared = read_model(file, Declarations)
         removed = in_transaction(apply_declarations, declared)
     typer.echo(f"Objects: {len(declared.objects)}." + (f" Removed: {', '.join(removed)}." if removed else ""))

@@ -25,11 +25,11 @@ Roles = Annotated[list[str] | None, typer.Option(help="author, operator, auditor
 @directory.command()
 def apply(file: Path) -> None:
     """Replace the directory with FILE. Users who are not in it lose their tokens."""
-    from pausegate.cli.administration import read_directory
-    from pausegate.directory.roster import apply_roster
+    from pausegate.cli.files import read_model
+    from pausegate.directory.roster import Roster, apply_roster
 
     with reported():
-        roster = read_directory(file)
+        roster = read_model(file, Roster)
     leavers = _change(apply_roster, roster).leavers
     typer.echo(f"Users: {len(roster.users)}." + (f" Deactivated: {', '.join(leavers)}." if leavers else ""))
 

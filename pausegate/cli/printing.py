@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-import msgspec
 import typer
 from rich.console import Console
 from rich.table import Column, Table
 
 from pausegate.interpreter.expressions import as_text
-from pausegate.interpreter.values import Json, JsonObject, encode
+from pausegate.interpreter.values import Json, JsonObject, indented
 
 
 def print_json(value: Json) -> None:
-    typer.echo(msgspec.json.format(encode(value)))
+    typer.echo(indented(value))
 
 
 def print_rows(rows: Sequence[JsonObject], keys: Sequence[str], as_json: bool) -> None:
@@ -24,7 +23,7 @@ def print_rows(rows: Sequence[JsonObject], keys: Sequence[str], as_json: bool) -
     )
     for row in rows:
         table.add_row(*(printable(_cell(row.get(key))) for key in keys))
-    return Console(markup=False, highlight=False).print(table if rows else "There are none.")
+    return Console(markup=False, highlight=False, emoji=False).print(table if rows else "There are none.")
 
 
 def _cell(value: Json) -> str:
@@ -34,3 +33,15 @@ def _cell(value: Json) -> str:
 def printable(text: str) -> str:
     """Other people's words must not steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def print_page(
+    rows: Sequence[JsonObject], keys: Sequence[str], next_cursor: str | None, as_json: bool
+) -> None:
+    print_rows(rows, keys, as_json)
+    if next_cursor and not as_json:
+        typer.echo(f"There are more: --cursor {next_cursor}")
+
+
+def print_status(run_id: str | None, status: str, error: str | None) -> None:
+    typer.echo(printable(f"{run_id or 'The run'} is {status}. {error or ''}".rstrip()))

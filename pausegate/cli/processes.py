@@ -11,10 +11,9 @@ from contextlib import asynccontextmanager
 import uvloop
 
 from pausegate.cli.telemetry import start_logging, start_tracing
-from pausegate.runs.context import Context, open_context, require_ready
-from pausegate.runs.relay import alongside, relay
-from pausegate.settings import read_settings
-from pausegate.setup import load_setup
+from pausegate.runs.context import Context, configured_context, require_ready
+from pausegate.runs.relay import relay
+from pausegate.store.chores import alongside
 
 logger = logging.getLogger("pausegate")
 
@@ -30,8 +29,8 @@ def run_until_stopped(
 
     start_logging(as_json=not (is_for_people or sys.stderr.isatty()))
     start_tracing(service)
-    # Most objects are made by imports and stay, so collections are made rarer.
-    gc.set_threshold(10_000)
+    # Young objects are collected rarely. A workflow that has left the cache goes only in a full collection.
+    gc.set_threshold(10_000, 2, 2)
     uvloop.run(run())
 
 
@@ -64,6 +63,6 @@ def run_worker(health_port: int | None) -> None:
 
 @asynccontextmanager
 async def _production() -> AsyncIterator[Context]:
-    async with open_context(read_settings(), setup=load_setup()) as context:
+    async with configured_context() as context:
         await require_ready(context)
         yield context

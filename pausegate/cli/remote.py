@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,6 +23,8 @@ AsUser = Annotated[
 ]
 Values = Annotated[str, typer.Option(help="A JSON object, or @file.")]
 Reason = Annotated[str, typer.Option(help="Goes into the audit log.")]
+WaitingSince = Annotated[datetime | None, typer.Option(help="In local time.")]
+Cursor = Annotated[str | None, typer.Option(help="From the page before.")]
 Key = Annotated[str | None, typer.Option("--idempotency-key", help="Makes it safe to repeat the command.")]
 
 
@@ -33,6 +36,7 @@ def calling(user: str | None, doing: str = "Waiting for Pausegate") -> Iterator[
 
     from pausegate.client import Client
     from pausegate.errors import SetupError, ValidationFailed
+    from pausegate.interpreter.schema import suggest
 
     with reported():
         url, token = os.environ.get("PAUSEGATE_URL"), os.environ.get("PAUSEGATE_TOKEN")
@@ -40,7 +44,11 @@ def calling(user: str | None, doing: str = "Waiting for Pausegate") -> Iterator[
             url = token = None
             with suppress(FileNotFoundError):
                 target = json.loads(DEV_TARGET.read_bytes())
-                url, token = target["url"], target["tokens"].get(user or "admin")
+                url, token = target["url"], target["tokens"].get(user := user or "admin")
+                if not token:
+                    raise SetupError(
+                        f"`pausegate dev` has no user '{user}'; {suggest(user, target['tokens'])}"
+                    )
         if not (url and token):
             raise SetupError(
                 "Set PAUSEGATE_URL and PAUSEGATE_TOKEN, or run this in the folder of a `pausegate dev`"
@@ -55,12 +63,13 @@ def calling(user: str | None, doing: str = "Waiting for Pausegate") -> Iterator[
 
 
 def read_values(text: str) -> dict[str, Any]:
-    from pausegate.cli.documents import DocumentError, read_document
+    from pausegate.cli.files import read_file
+    from pausegate.errors import ValidationFailed
     from pausegate.interpreter import values
 
     try:
-        read = read_document(Path(text[1:])).value if text.startswith("@") else values.parse(text)
-    except (values.BadValueError, DocumentError) as error:
+        read = read_file(Path(text[1:])).value if text.startswith("@") else values.parse(text)
+    except (values.BadValueError, ValidationFailed) as error:
         raise typer.BadParameter(str(error)) from None
     if not isinstance(read, dict):
         raise typer.BadParameter("it must be a JSON object")
@@ -68,13 +77,11 @@ def read_values(text: str) -> dict[str, Any]:
 
 
 def print_result(result: "Result", as_json: bool) -> None:
-    from pausegate.cli.printing import print_json, print_rows
+    from pausegate.cli.printing import print_json, print_rows, print_status
 
     if as_json:
         return print_json({"status": result.status, **plain(result)})
-    typer.echo(
-        f"{result.run_id or 'The run'} is {result.status}." + (f" {result.error}" if result.error else "")
-    )
+    print_status(result.run_id, result.status, result.error)
     if result.waiting_for:
         print_rows(plain(result.waiting_for), ["nodeId", "kind", "signal", "requestId", "problem"], False)
     return print_json(result.output) if result.output else None

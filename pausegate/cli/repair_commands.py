@@ -1,12 +1,11 @@
 """The commands for stuck runs."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pausegate.cli.remote import AsJson, AsUser, Reason, calling, plain
+from pausegate.cli.remote import AsJson, AsUser, Cursor, Reason, WaitingSince, calling, plain
 
 if TYPE_CHECKING:
     from pausegate.client import Client, Repair
@@ -35,15 +34,15 @@ def pauses(
     flow: str | None = None,
     business_key: str | None = None,
     waiting_for: str | None = None,
-    waiting_since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    waiting_since: WaitingSince = None,
     approver: str | None = None,
     limit: Annotated[int, typer.Option(min=1, max=200)] = 50,
-    cursor: Annotated[str | None, typer.Option(help="The last pauseId of the page before.")] = None,
+    cursor: Cursor = None,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
     """List the open pauses, oldest first."""
-    from pausegate.cli.printing import print_rows
+    from pausegate.cli.printing import print_page
 
     with calling(user) as client:
         page = client.pauses(
@@ -55,9 +54,7 @@ def pauses(
             limit=limit,
             cursor=cursor,
         )
-    print_rows(plain(page.items), ["runId", "flowName", "nodeId", "kind", "since"], as_json)
-    if page.next_cursor and not as_json:
-        typer.echo(f"There are more: --cursor {page.next_cursor}")
+    print_page(plain(page.items), ["runId", "flowName", "nodeId", "kind", "since"], page.next_cursor, as_json)
 
 
 def retry(run_ids: list[str], reason: Reason, user: AsUser = None) -> None:
@@ -109,12 +106,14 @@ def migrate(
 def _repair(
     run_ids: list[str], user: str | None, call: Callable[["Client", list[str]], list["Repair"]]
 ) -> None:
+    from more_itertools import sliced
+
     from pausegate.cli.printing import printable
 
     refused = False
-    for first in range(0, len(run_ids), BATCH):
+    for some in sliced(run_ids, BATCH):
         with calling(user) as client:
-            repairs = call(client, run_ids[first : first + BATCH])
+            repairs = call(client, list(some))
         for repair in repairs:
             moves = ", ".join(f"{old} -> {new}" for old, new in repair.nodes.items())
             typer.echo(printable(f"{repair.run_id} is {repair.outcome}. {repair.problem or moves}".rstrip()))

@@ -15,11 +15,10 @@ def reported() -> Iterator[None]:
 
     try:
         yield
-    except* PausegateError as failures:
-        error: BaseException = failures
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        typer.echo(f"Error: {error}", err=True)
+    except PausegateError as error:
+        from pausegate.cli.printing import printable
+
+        typer.echo("\n".join(map(printable, f"Error: {error}".split("\n"))), err=True)
         raise SystemExit(1) from None
 
 

@@ -1,12 +1,22 @@
 """The commands for runs."""
 
 import time
-from datetime import datetime
 from typing import Annotated
 
 import typer
 
-from pausegate.cli.remote import AsJson, AsUser, Key, Values, calling, plain, print_result, read_values
+from pausegate.cli.remote import (
+    AsJson,
+    AsUser,
+    Cursor,
+    Key,
+    Values,
+    WaitingSince,
+    calling,
+    plain,
+    print_result,
+    read_values,
+)
 
 runs = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Start, read and cancel runs.")
 
@@ -33,15 +43,15 @@ def list_runs(
     status: str | None = None,
     business_key: str | None = None,
     waiting_for: str | None = None,
-    waiting_since: Annotated[datetime | None, typer.Option(help="In local time.")] = None,
+    waiting_since: WaitingSince = None,
     approver: str | None = None,
     limit: Annotated[int, typer.Option(min=1, max=100)] = 20,
-    cursor: Annotated[str | None, typer.Option(help="The last id of the page before.")] = None,
+    cursor: Cursor = None,
     user: AsUser = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    from pausegate.cli.printing import print_rows
+    from pausegate.cli.printing import print_page
 
     with calling(user) as client:
         page = client.runs(
@@ -60,7 +70,7 @@ def list_runs(
     rows = [
         row | ({} if as_json else {"waits": wait}) for row, wait in zip(plain(page.items), waits, strict=True)
     ]
-    print_rows(rows, ["id", "flowName", "status", "waits"], as_json)
+    print_page(rows, ["id", "flowName", "status", "waits"], page.next_cursor, as_json)
 
 
 @runs.command("show")
@@ -89,10 +99,12 @@ def show_run(run_id: str, user: AsUser = None, as_json: AsJson = False) -> None:
 @runs.command()
 def wait(run_id: str, user: AsUser = None) -> None:
     """Wait until a run is over. Exits 1 unless it completed."""
+    from pausegate.cli.printing import print_status
+
     with calling(user, f"Waiting for {run_id} to end") as client:
         while (run := client.run(run_id)).completed_at is None:
             time.sleep(0.5)
-    typer.echo(f"{run.id} is {run.status}." + (f" {run.error}" if run.error else ""))
+    print_status(run.id, run.status, run.error)
     raise typer.Exit(run.status != "completed")
 
 

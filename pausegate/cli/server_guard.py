@@ -36,7 +36,7 @@ def guard(lock_file: str, command: list[str]) -> int:
     server = subprocess.Popen(
         command,
         stdin=lock,  # Sharing the descriptor keeps the lock held even if the guard dies first.
-        preexec_fn=_die_with_the_guard if sys.platform == "linux" else None,
+        preexec_fn=_die_with_the_guard,
     )
     threading.Thread(target=_kill_when_input_closes, args=[server], daemon=True).start()
     return server.wait()

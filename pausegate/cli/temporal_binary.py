@@ -22,7 +22,7 @@ async def temporal_binary() -> Path:
     The file appears whole or not at all, and processes that ask at the same time share one download.
     """
     cache = platformdirs.user_cache_path("pausegate", appauthor=False)
-    binary = cache / f"temporal-{VERSION}{'.exe' if sys.platform == 'win32' else ''}"
+    binary = cache / f"temporal-{VERSION}"
     if not binary.exists():
         try:
             await _install(binary)

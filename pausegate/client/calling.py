@@ -60,11 +60,14 @@ class Client(_Base):
             lambda: _read(call, self._http.request(**_request(call)))
         )
 
+    def close(self) -> None:
+        self._http.close()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._http.close()
+        self.close()
 
 
 class AsyncClient(_Base):
@@ -78,11 +81,14 @@ class AsyncClient(_Base):
 
         return await tenacity.AsyncRetrying(**self._retrying(call))(once)
 
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        await self.aclose()
 
 
 def _request(call: Call[Any]) -> dict[str, Any]:

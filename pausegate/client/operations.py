@@ -45,10 +45,11 @@ class Call(Generic[T]):
     body: Values | None = None
     query: Values = field(default_factory=dict)
     idempotency_key: str | None = None
+    has_key_in_body: bool = False
 
     @property
     def is_safe_to_repeat(self) -> bool:
-        return self.method == "GET" or self.idempotency_key is not None
+        return self.method == "GET" or self.idempotency_key is not None or self.has_key_in_body
 
 
 class operation(Generic[P, T]):
@@ -373,5 +374,5 @@ class Operations:
             "/events",
             lambda answer, _: not answer["data"]["duplicate"],
             body,
-            idempotency_key="event",
+            has_key_in_body=True,
         )

@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from pausegate.interpreter.dependence import Dependence
+from pausegate.interpreter.fields import Duration, Number
 from pausegate.interpreter.idempotency import KEY_VARIABLE, DottedPath, HeaderName, Idempotency
-from pausegate.interpreter.schema import Duration, Fault, Number, Strict, reject, reject_unless_keys
+from pausegate.interpreter.schema import Fault, Strict, reject, reject_unless_keys
 
 # Else whoever may edit a connection could send any of a worker's settings to themselves.
 ENVIRONMENT_PREFIX = "PAUSEGATE_SECRET_"

@@ -38,7 +38,9 @@ async def save_connection(
     sql: AsyncConnection, settings: Settings, connection: Connection, *, by: str
 ) -> JsonObject:
     """A secret given as it is shown, hidden, stays as it is, while the places that it goes to do."""
-    await sql.execute(select(connections.c.name).filter_by(name=connection.name).with_for_update())
+    lease = await sql.scalar(
+        select(connections.c.renewing_until).filter_by(name=connection.name).with_for_update()
+    )
     before, shown = await find_connection(sql, connection.name), connection.as_json()
     old = before.connection.as_json() if before else {}
     auth = shown.get("auth") or {}
@@ -53,22 +55,11 @@ async def save_connection(
             )
         secrets[key] = kept[key]
 
-    # A refresh token that has been rotated is the only one that still works.
-    tokens = None
-    if (
-        before
-        and before.sealed_tokens
-        and is_same_party
-        and secrets.get("refreshToken") == kept.get("refreshToken")
-    ):
-        tokens = seal(
-            settings,
-            {
-                key: value
-                for key, value in unseal(settings, before.sealed_tokens).items()
-                if key in ("refreshToken", "origin")
-            },
-        )
+    # A refresh token that has been rotated is the only one that still works, and may be in use now.
+    tokens, is_same_grant = None, is_same_party and secrets.get("refreshToken") == kept.get("refreshToken")
+    if before and before.sealed_tokens and is_same_grant:
+        issued = unseal(settings, before.sealed_tokens)
+        tokens = seal(settings, {key: issued[key] for key in ("refreshToken", "origin") if key in issued})
     sealed = seal(settings, secrets) if secrets or "tokenUrl" in auth else None
     await sql.execute(
         upsert(sql, connections),
@@ -77,7 +68,7 @@ async def save_connection(
             "definition": shown,
             "secrets": sealed,
             "tokens": tokens,
-            "renewing_until": None,
+            "renewing_until": lease if is_same_grant else None,
         },
     )
     if shown != old or secrets != kept:

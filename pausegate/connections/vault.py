@@ -25,5 +25,8 @@ def unseal(settings: Settings, sealed: str | None) -> JsonObject:
     try:
         secrets: JsonObject = decode(_cipher(settings).decrypt(sealed)) if sealed else {}
     except InvalidToken:
-        raise NoEncryptionKey("None of PAUSEGATE_ENCRYPTION_KEYS opens this connection's secrets") from None
+        raise NoEncryptionKey(
+            "None of PAUSEGATE_ENCRYPTION_KEYS opens this connection's secrets; "
+            "if their key is lost, delete the connection and save it anew"
+        ) from None
     return secrets

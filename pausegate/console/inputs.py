@@ -9,7 +9,6 @@ from decimal import Decimal
 from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from msgspec.json import format as indented
 from starlette.datastructures import ImmutableMultiDict
 
 from pausegate.console.presenting import label
@@ -18,7 +17,7 @@ from pausegate.interpreter import values
 from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.expressions.dates import read_instant
 from pausegate.interpreter.schema import Fault
-from pausegate.interpreter.values import Json, JsonObject, encode, is_number
+from pausegate.interpreter.values import Json, JsonObject, encode, indented, is_number
 
 Form = ImmutableMultiDict[str, str]
 
@@ -92,7 +91,7 @@ class Input:
         )
         if self.options:
             return [encode(each).decode() for each in many]
-        return ["\n".join(map(_as_json if self.type == "json" else as_text, many))]
+        return ["\n".join(map(indented if self.type == "json" else _as_typed, many))]
 
     @property
     def first_text(self) -> str:
@@ -182,5 +181,6 @@ def _zone(form: Form) -> tzinfo:
     return UTC
 
 
-def _as_json(value: Json) -> str:
-    return indented(encode(value)).decode()
+def _as_typed(value: Json) -> str:
+    """A number without an exponent, which the form would refuse."""
+    return format(Decimal(as_text(value)), "f") if is_number(value) else as_text(value)

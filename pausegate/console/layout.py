@@ -27,6 +27,8 @@ class Box:
     x: float
     y: float
 
+    width, height = WIDTH, HEIGHT
+
     @property
     def lines(self) -> list[str]:
         return textwrap.wrap(self.node.label or self.node.id, LINE_LENGTH, max_lines=2, placeholder="…")

@@ -23,7 +23,8 @@ from pausegate.directory.sessions import holder_of
 from pausegate.errors import PausegateError, PermissionDenied, ValidationFailed, refusal_of
 from pausegate.interpreter import values
 from pausegate.runs.context import Context
-from pausegate.web.intake import MAX_BODY_BYTES, bounded_body, count_request
+from pausegate.views import MAX_REASON_LENGTH
+from pausegate.web.intake import MAX_BODY_BYTES, bounded_body, check_address, count_request
 from pausegate.web.statuses import WIRE
 
 STATIC = Path(__file__).with_name("static")
@@ -98,8 +99,8 @@ class Page:
         return self.form.get(name, "").strip() or None
 
     def reason(self) -> str:
-        if not (reason := self.text("reason")) or len(reason) > 2000:
-            raise ValidationFailed("Give a reason, of at most 2,000 characters")
+        if not (reason := self.text("reason")) or len(reason) > MAX_REASON_LENGTH:
+            raise ValidationFailed(f"Give a reason, of at most {MAX_REASON_LENGTH:,} characters")
         return reason
 
     def link(self, **changed: object) -> str:
@@ -165,7 +166,7 @@ class OpenRoute(APIRoute):
         async def as_page(request: Request) -> Response:
             page = request.state.page = Page(request)
             try:
-                values.check([dict(request.path_params), *map(list, request.query_params.multi_items())])
+                check_address(request)
                 return await self.admit(page) or await handle(request)
             except values.BadValueError as error:
                 raise refusal_of("That cannot be used", error) from None

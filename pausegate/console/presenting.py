@@ -10,11 +10,10 @@ from itertools import islice
 from unicodedata import category
 
 from markupsafe import Markup
-from msgspec.json import format as indented
 
 from pausegate.approvals.payloads import INPUT
 from pausegate.interpreter.expressions import as_text
-from pausegate.interpreter.values import Json, JsonObject, encode, is_number, timestamp
+from pausegate.interpreter.values import Json, JsonObject, indented, is_number, timestamp
 
 _MONEY = re.compile(r"\b(amount|total|subtotal|price|cost|fee|balance|budget|salary|credit limit|net|gross)$")
 _NOT_MONEY = re.compile(r"\b(cents|minor|count|quantity|percent|rate)\b")
@@ -119,7 +118,7 @@ def moment(when: datetime | str, style: str = "") -> Markup:
 
 
 def exactly(value: Json) -> str:
-    return visible(indented(encode(value)).decode())
+    return visible(indented(value))
 
 
 def pairs(keys: Iterable[str], as_written: bool = False) -> list[tuple[str, str]]:
@@ -129,7 +128,8 @@ def pairs(keys: Iterable[str], as_written: bool = False) -> list[tuple[str, str]
 def abridged(value: Json) -> Json:
     """For a run's variables, which can be far larger than a page should be. Never for what is decided."""
     if isinstance(value, dict):
-        return {key: abridged(item) for key, item in islice(value.items(), 10 * ITEMS_SHOWN)}
+        shown = {key: abridged(item) for key, item in islice(value.items(), 10 * ITEMS_SHOWN)}
+        return shown | ({"…": f"and {len(value) - len(shown):,} more"} if len(value) > len(shown) else {})
     if isinstance(value, list) and len(value) > ITEMS_SHOWN:
         return {f"first {ITEMS_SHOWN} of {len(value):,}": abridged(value[:ITEMS_SHOWN])}
     if isinstance(value, str) and len(value) > CHARACTERS_SHOWN:

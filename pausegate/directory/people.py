@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Protocol
 
+from more_itertools import sliced
 from sqlalchemy import Text, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from pausegate.errors import ValidationFailed
 from pausegate.store.prepared import Prepared, Row, among
 from pausegate.store.tables import memberships, users
 
@@ -52,8 +54,8 @@ class SqlDirectory:
             by_kind[kind].append(rest)
         people: dict[str, str | None] = {}
         for kind, listed in by_kind.items():
-            for start in range(0, len(listed), NAMES_PER_QUERY):
-                rows = await _named(connection, kind, listed[start : start + NAMES_PER_QUERY])
+            for some in sliced(listed, NAMES_PER_QUERY):
+                rows = await _named(connection, kind, some)
                 people |= {row["id"]: row["email"] for row in rows}
         return people
 
@@ -69,3 +71,8 @@ async def _named(sql: AsyncConnection, kind: str, names: list[str]) -> list[Row]
         case "position" | "team" | "department" | "role":
             return await _BY_PLACE.rows(sql, kind=kind, names=names)
     return []
+
+
+async def require_active(directory: Directory, sql: AsyncConnection, user_id: str) -> None:
+    if not await directory.audience(sql, [f"user:{user_id}"]):
+        raise ValidationFailed(f"There is no active user '{user_id}'")

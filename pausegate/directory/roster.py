@@ -12,7 +12,7 @@ from pausegate.directory.callers import Role
 from pausegate.directory.changes import Change, changing, claim_external_id
 from pausegate.directory.tokens import require_active
 from pausegate.errors import NotFound
-from pausegate.interpreter.schema import Fault, Name, Strict, reject, suggest
+from pausegate.interpreter.schema import Fault, Name, Strict, reject, repeats, suggest
 from pausegate.interpreter.values import JsonObject
 from pausegate.store.database import insert, upsert
 from pausegate.store.tables import group_members, group_places, users
@@ -73,12 +73,7 @@ class Roster(Strict):
 
 
 def _repeats(part: str, key: str, values: Sequence[str | None]) -> list[Fault]:
-    first = {value: index for index, value in reversed(list(enumerate(values)))}
-    return [
-        Fault((part, index, key), f"'{value}' is used more than once")
-        for index, value in enumerate(values)
-        if value and first[value] != index
-    ]
+    return list(repeats(((part, index, key), value or None) for index, value in enumerate(values)))
 
 
 async def active_user_ids(sql: AsyncConnection) -> list[str]:

@@ -10,7 +10,6 @@ from pausegate.connections.store import find_connection
 from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.errors import NotFound, ValidationFailed
 from pausegate.flows.catalog import require_known
-from pausegate.runs import lineage
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.run import Run
 from pausegate.store.database import upsert
@@ -18,7 +17,6 @@ from pausegate.store.prepared import Prepared, among
 from pausegate.store.tables import brakes, dispatches
 from pausegate.views import Timestamp, View
 
-BRAKED = "The brake on"
 # The lock makes a lift wait until the write is marked as held, so that it is released too.
 _ANY_OF = Prepared(
     select(brakes).where(among(brakes.c.target, "targets")).with_for_update(read=True).limit(1)
@@ -51,11 +49,7 @@ async def lift_brake(sql: AsyncConnection, target: str, *, by: str) -> None:
     if not (await sql.execute(delete(brakes).filter_by(target=target))).rowcount:
         raise NotFound(f"No brake is on for '{target}'")
     await note_change(sql, "brakes", "lift_brake", by, target=target)
-    held = (
-        update(dispatches)
-        .filter_by(status=DispatchStatus.HELD)
-        .where(dispatches.c.problem.startswith(_held_by(target), autoescape=True))
-    )
+    held = update(dispatches).filter_by(status=DispatchStatus.HELD, brake=target)
     await sql.execute(held.values(release_at=now()))
 
 
@@ -66,12 +60,8 @@ async def list_brakes(sql: AsyncConnection) -> list[Brake]:
     ]
 
 
-async def braking(tx: Transaction, run: Run, connection: str | None) -> str | None:
-    """Why a write must hold, if it must. A flow's brake covers its children."""
-    flows = [f"flow:{(await tx.runs.get(run_id)).flow_name}" for run_id in lineage.run_ids(run.lineage)]
-    brake = await _ANY_OF.first(tx.sql, targets=["all", f"connection:{connection or ''}", *flows])
-    return None if brake is None else f"{_held_by(brake['target'])}{brake['reason']}"
-
-
-def _held_by(target: str) -> str:
-    return f"{BRAKED} {target} holds it: "
+async def braking(tx: Transaction, run: Run, connection: str | None) -> Brake | None:
+    """A flow's brake covers its children."""
+    flows = [f"flow:{each.flow_name}" for each in await tx.runs.line_of(run)]
+    row = await _ANY_OF.first(tx.sql, targets=["all", f"connection:{connection or ''}", *flows])
+    return Brake.model_validate(row) if row else None

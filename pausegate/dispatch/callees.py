@@ -9,7 +9,7 @@ from temporalio.common import RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from pausegate.dispatch.sender import Attempt, Verdict, as_value, storable
+from pausegate.dispatch.sender import Attempt, Verdict, as_problem, as_value
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.messages import TemporalCall
 from pausegate.interpreter.values import decode, encode
@@ -56,11 +56,11 @@ async def attend(
                     )
             answer: RawValue = await client.get_workflow_handle(workflow_id, result_type=RawValue).result()
     except WorkflowFailureError as error:
-        return Attempt(Verdict.UNKNOWN, storable(f"its workflow {workflow_id} has ended: {error.cause}"))
+        return Attempt(Verdict.UNKNOWN, as_problem(f"its workflow {workflow_id} has ended: {error.cause}"))
     except TEMPORAL_ERRORS as error:
         is_gone = isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND
         return Attempt(Verdict.UNKNOWN, f"Temporal has no workflow {workflow_id}") if is_gone else None
     report = decode(answer.payload.data)
     if report["verdict"] != Verdict.APPLIED:
-        return Attempt(Verdict(report["verdict"]), storable(report["problem"]))
+        return Attempt(Verdict(report["verdict"]), as_problem(report["problem"]))
     return Attempt(Verdict.APPLIED, output={"response": as_value(report["result"])})

@@ -52,7 +52,7 @@ async def next_step(entry: Entry, notes: Notes) -> Step:
     row = entry.row
     if row.status == DispatchStatus.SENDING:
         problem = "the worker stopped before it recorded an answer"
-        entry.logged("attempt", number=row.attempts, verdict="unknown", problem=problem, isSilent=True)
+        entry.log("attempt", number=row.attempts, verdict="unknown", problem=problem, isSilent=True)
         await entry.change(status=DispatchStatus.READY, in_doubt=row.is_write, problem=problem)
         if not row.is_write and row.recent_attempts >= MAX_ATTEMPTS:
             return await entry.fail(problem)
@@ -93,7 +93,9 @@ async def _obstacle(entry: Entry, notes: Notes) -> tuple[Step] | None:
     """What to do in place of a write that may not start now."""
     tx, run, row = entry.tx, entry.run, entry.row
     if brake := await braking(tx, run, row.connection):
-        return (await entry.wait(None, brake),)
+        return (
+            await entry.wait(None, f"The brake on {brake.target} holds it: {brake.reason}", brake.target),
+        )
     if row.in_doubt and not isinstance(row.request, TemporalCall):
         return None
     if not notes.has_reread and (records := await approved_elsewhere(tx, run)):
@@ -183,7 +185,7 @@ async def _may_be_forgotten(entry: Entry, plan: Plan | None) -> bool:
         row.first_attempted_at or since,
     )
     await _claim(entry, plan)
-    entry.logged(
+    entry.log(
         "attempt", number=row.attempts, verdict="unknown", problem=problem, forgetting=root.times_forgotten
     )
     await entry.change(

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import os
 from datetime import timedelta
+from functools import partial
 from urllib.parse import urlencode
 
 from sqlalchemy import update
@@ -11,13 +12,14 @@ from sqlalchemy import update
 from pausegate.connections.definition import SECRET_KEYS, Auth, Secret
 from pausegate.connections.store import Stored, find_connection
 from pausegate.connections.vault import seal, unseal
-from pausegate.dispatch.sender import Access, Sender, storable
-from pausegate.errors import NoEncryptionKey, StoreUnavailable
+from pausegate.dispatch.sender import Access, Sender, as_problem
+from pausegate.errors import NoEncryptionKey
 from pausegate.interpreter.messages import HttpRequest
 from pausegate.interpreter.nodes.calls import CONTENT_TYPES
 from pausegate.interpreter.values import JsonObject, fingerprint
 from pausegate.runs.context import Context, now
 from pausegate.settings import Settings
+from pausegate.store.chores import through_outages
 from pausegate.store.tables import connections
 
 RENEWAL_MS = 20_000
@@ -39,7 +41,7 @@ def access_for(settings: Settings, stored: Stored, refused: Access | None = None
     auth, url = stored.connection.auth, stored.connection.base_url
     if auth is None:
         return Access(url)
-    name, secrets = "authorization", _secrets(settings, stored, auth)
+    name, secrets = "authorization", secrets_of(settings, stored, auth)
     if auth.type == "basic":
         secrets["encoded"] = _basic(auth.username, secrets["password"])
         value = f"Basic {secrets['encoded']}"
@@ -61,7 +63,7 @@ def access_for(settings: Settings, stored: Stored, refused: Access | None = None
 
 
 async def renew(context: Context, stored: Stored) -> None:
-    """Returns once the tokens are not those in `stored` any more, whichever worker has renewed them."""
+    """While another worker is at it, this only waits a moment. So read the connection again, and repeat."""
     name, auth = stored.connection.name, stored.connection.auth
     assert auth is not None and auth.token_url is not None
     lease = now() + timedelta(milliseconds=RENEWAL_MS * 1.5)
@@ -81,28 +83,19 @@ async def renew(context: Context, stored: Stored) -> None:
             )
         }
     finally:
-        await _keep(context, stored, issued)
+        await through_outages(partial(_keep, context, stored, issued))  # a rotated token exists only here
     return None
 
 
 async def _keep(context: Context, stored: Stored, issued: JsonObject) -> None:
-    while True:
-        try:
-            async with context.database.transaction() as sql:
-                current = await find_connection(sql, stored.connection.name)
-                if current and current.connection.auth == stored.connection.auth:
-                    await sql.execute(
-                        update(connections)
-                        .filter_by(name=stored.connection.name)
-                        .values(renewing_until=None, **issued)
-                    )
-                return
-        except StoreUnavailable:
-            await asyncio.sleep(1)  # a rotated refresh token exists only here
+    async with context.database.transaction() as sql:
+        current = await find_connection(sql, name := stored.connection.name)
+        if current and current.connection.auth == stored.connection.auth:
+            await sql.execute(update(connections).filter_by(name=name).values(renewing_until=None, **issued))
 
 
 async def _ask_for_tokens(settings: Settings, sender: Sender, stored: Stored, auth: Auth) -> JsonObject:
-    secrets = _secrets(settings, stored, auth)
+    secrets = secrets_of(settings, stored, auth)
     refresh_token = _tokens(settings, stored, secrets).get("refreshToken") or secrets.get("refreshToken")
     form = {"grant_type": auth.type, "scope": auth.scope, "refresh_token": refresh_token}
     headers = {"content-type": CONTENT_TYPES["form"], "accept": "application/json"}
@@ -125,9 +118,8 @@ async def _ask_for_tokens(settings: Settings, sender: Sender, stored: Stored, au
             (code for code in _OAUTH_ERRORS if said.get("error") == code),
             answer.status and f"HTTP {answer.status}",
         )
-        may_pass = answer.status is None or answer.status in (408, 429) or answer.status >= 500
         raise CredentialsProblem(
-            storable(f"no token was issued: {code or 'the token URL gave no answer'}"), may_pass
+            as_problem(f"no token was issued: {code or 'the token URL gave no answer'}"), answer.may_pass
         )
     life = str(said.get("expires_in"))
     seconds = min(int(life[:9]), 86_400) if life.isdecimal() else ASSUMED_LIFE_SECONDS
@@ -142,7 +134,7 @@ async def _ask_for_tokens(settings: Settings, sender: Sender, stored: Stored, au
 _OAUTH_ERRORS = ("invalid_grant", "invalid_client", "invalid_scope", "invalid_request", "unauthorized_client")
 
 
-def _secrets(settings: Settings, stored: Stored, auth: Auth) -> dict[str, str]:
+def secrets_of(settings: Settings, stored: Stored, auth: Auth) -> dict[str, str]:
     secrets = _opened(settings, stored.sealed_secrets)
     for name, field in Auth.model_fields.items():
         if isinstance(secret := getattr(auth, name), Secret):

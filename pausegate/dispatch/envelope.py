@@ -4,7 +4,6 @@ Temporal cannot promise that two of these never overlap, so each attempt claims 
 that never reported back counts as unknown. No network call happens inside a transaction.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -20,12 +19,13 @@ from pausegate.dispatch.outside_records import read_outside, reread
 from pausegate.dispatch.plans import Plan
 from pausegate.dispatch.recording import GoOn, Recorded, record_attempt, record_callee, record_lookup
 from pausegate.dispatch.scripts import run_script
-from pausegate.dispatch.sender import Attempt, Verdict, storable
+from pausegate.dispatch.sender import Attempt, Verdict, as_problem
 from pausegate.dispatch.steps import Attend, Look, Renew, Reread, Send, Work
-from pausegate.errors import SourceUnavailable, StoreUnavailable
+from pausegate.errors import SourceUnavailable
 from pausegate.interpreter.messages import Event, RecordRead, ScriptCall
 from pausegate.runs.context import Context, now
 from pausegate.runs.tracing import span_of
+from pausegate.store.chores import through_outages
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ class Envelope:
                 partial(hold_for_credentials, problem=problem), DispatchStatus.READY
             )
         except SourceUnavailable as problem:
-            hold = partial(Entry.wait, until=now() + REREAD_AFTER, problem=storable(problem.message))
+            hold = partial(Entry.wait, until=now() + REREAD_AFTER, problem=as_problem(problem.message))
             return await self._with_entry(hold, DispatchStatus.READY)
         return GoOn()
 
@@ -110,7 +110,7 @@ class Envelope:
         try:
             record = await read_outside(self.context, read.object_name, read.record_id)
         except SourceUnavailable as problem:
-            return Attempt(problem=storable(problem.message))
+            return Attempt(problem=as_problem(problem.message))
         if record and read.select is not None:
             record = {name: value for name, value in record.items() if name in ("id", *read.select)}
         found = [record] if record else []
@@ -119,11 +119,8 @@ class Envelope:
         )
 
     async def _record(self, record: Callable[[Entry], Awaitable[Recorded]]) -> Recorded:
-        while True:
-            try:
-                return await self._with_entry(record, *DispatchStatus)
-            except StoreUnavailable:
-                await asyncio.sleep(1)  # the answer exists only here, so hold it until the store is back
+        # The answer exists only here.
+        return await through_outages(partial(self._with_entry, record, *DispatchStatus))
 
     async def _with_entry(self, action: Callable[[Entry], Awaitable[T]], *statuses: str) -> T | None:
         async with self.context.transaction() as tx:

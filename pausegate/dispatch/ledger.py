@@ -51,11 +51,13 @@ class DispatchRow:
     # What the run has asked for since, to be sent only if this request proves not to have been applied.
     replacement: JsonObject | None
     # The request as the last attempt completed it from its connection. In doubt, it stays as it is.
+    # For a team's activity or workflow: whether it was in doubt before that attempt.
     plan: JsonObject | None
     status: str
     attempts: int
     # Those made before the node or an operator last asked for it, which no limit counts.
     earlier_attempts: int
+    # Since the last attempt. For a team's activity or workflow, 1 once that is seen to have ended.
     lookups: int
     attempt_log: list[JsonObject]
     # Some attempt may have been applied, so no later failure proves anything.
@@ -74,6 +76,8 @@ class DispatchRow:
     not_before: datetime | None
     # When a held one is looked at again.
     release_at: datetime | None
+    # The target of the brake that holds it, if one does.
+    brake: str | None
 
     @property
     def recent_attempts(self) -> int:

@@ -34,13 +34,12 @@ class Entry:
     # Whether an event reaches the workflow as the result of the activity that holds this entry.
     is_in_activity: bool = True
 
-    def logged(self, kind: str, **detail: Json) -> list[JsonObject]:
-        """The log with one more line."""
+    def log(self, kind: str, **detail: Json) -> None:
+        """The line is stored by the next change."""
         line = {"kind": kind, "at": timestamp(now())} | {
             key: value for key, value in detail.items() if value is not None
         }
         self.row.attempt_log = [*self.row.attempt_log, line][-LOG_LENGTH:]
-        return self.row.attempt_log
 
     async def change(self, **values: Json) -> None:
         await change(self.tx, self.row, attempt_log=self.row.attempt_log, **values)
@@ -79,13 +78,15 @@ class Entry:
         await self.change(status=DispatchStatus.UNKNOWN)
         await self._pause(None)
 
-    async def wait(self, until: datetime | None, problem: str | None = None) -> Later | None:
+    async def wait(
+        self, until: datetime | None, problem: str | None = None, brake: str | None = None
+    ) -> Later | None:
         """Without `until`, it is held until something releases it."""
         problem = problem or self.row.problem
         if until and (after := until - now()) <= LONGEST_SHORT_WAIT:
             await self.change(status=DispatchStatus.READY, problem=problem)
             return Later(max(after, timedelta(milliseconds=1)))
-        await self.change(status=DispatchStatus.HELD, problem=problem, release_at=until)
+        await self.change(status=DispatchStatus.HELD, problem=problem, release_at=until, brake=brake)
         await self._pause(until)
         return None
 

@@ -12,6 +12,7 @@ from pausegate.connections.store import find_connection
 from pausegate.dispatch.callees import attend, require_allowed
 from pausegate.dispatch.credentials import CredentialsProblem, access_for, renew
 from pausegate.dispatch.plans import make_plan
+from pausegate.dispatch.refusals import read_refusal
 from pausegate.dispatch.sender import Access
 from pausegate.errors import ObjectNotFound, SetupError, SourceUnavailable, StoreUnavailable
 from pausegate.interpreter import values
@@ -127,6 +128,7 @@ async def _from_connection(context: Context, source: Source, record_id: str) -> 
         refused = access
     if answer.status == 404:
         return None
+    read_refusal(answer, stored, is_write=False)
     record = value_at(answer.response, source.record_path) if source.record_path else answer.response
     if answer.problem or record is None:
         raise _Unreadable(answer.problem or "the answer holds no record")

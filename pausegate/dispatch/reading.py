@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, Row, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.dispatch.ledger import DispatchStatus, columns
-from pausegate.errors import NotFound, ValidationFailed
+from pausegate.errors import NotFound
 from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.values import JsonObject, content_hash, timestamp
 from pausegate.store.tables import dispatches, runs
-from pausegate.views import Timestamp, View
+from pausegate.views import Page, Timestamp, View, unknown_cursor
 
 SHOWN_WITH_A_RUN = 1000
 _HASHED = ("method", "url", "body", "function", "inputs", "name", "arguments", "object_name", "record_id")
@@ -47,10 +47,8 @@ class DispatchView(View):
     release_at: Timestamp | None = Field(None, alias="heldUntil")
 
 
-class DispatchPage(View):
+class DispatchPage(Page):
     dispatches: list[DispatchView]
-    has_more: bool
-    next_cursor: str | None = None
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ async def list_dispatches(sql: AsyncConnection, wanted: DispatchFilter) -> Dispa
         conditions.append(columns.connection == wanted.connection)
     if wanted.cursor:
         if not (created_at := await sql.scalar(select(columns.created_at).filter_by(id=wanted.cursor))):
-            raise ValidationFailed("The cursor names no dispatch")
+            raise unknown_cursor("dispatch")
         conditions.append(tuple_(columns.created_at, columns.id) < (created_at, wanted.cursor))
     found = await _views(sql, *conditions, limit=wanted.limit + 1)
     page, has_more = found[: wanted.limit], len(found) > wanted.limit
@@ -93,15 +91,13 @@ async def dispatches_of(sql: AsyncConnection, *conditions: ColumnElement[bool]) 
 async def _views(sql: AsyncConnection, *conditions: ColumnElement[bool], limit: int) -> list[DispatchView]:
     query = select(dispatches, runs.c.flow_name, runs.c.hidden_fields).join(runs).where(*conditions)
     views = []
-    for row in (
-        await sql.execute(query.order_by(columns.created_at.desc(), columns.id.desc()).limit(limit))
-    ).mappings():
-        request = (row["plan"] or {}).get("request", row["request"])
+    for row in await sql.execute(query.order_by(columns.created_at.desc(), columns.id.desc()).limit(limit)):
+        request = sent_request(row)
         # A hidden field may be anywhere in them, under any name.
-        hidden = dict.fromkeys(request.keys() & {"url", "body"}, HIDDEN) if row["hidden_fields"] else {}
+        hidden = dict.fromkeys(request.keys() & {"url", "body"}, HIDDEN) if row.hidden_fields else {}
         views.append(
             DispatchView.model_validate(
-                {**request, **row, **hidden} | ({"arguments": None} if row["hidden_fields"] else {})
+                {**request, **row._asdict(), **hidden} | ({"arguments": None} if row.hidden_fields else {})
             )
         )
     return views
@@ -129,5 +125,11 @@ async def evidence_of_dispatches(sql: AsyncConnection, of_runs: ColumnElement[bo
 
 
 def request_hash(row: Row[Any]) -> str:
-    request = (row.plan or {}).get("request", row.request)
+    request = sent_request(row)
     return row.request_hash or content_hash({name: request[name] for name in _HASHED if name in request})
+
+
+def sent_request(row: Row[Any]) -> JsonObject:
+    """As its connection completed it, once it has been attempted."""
+    request: JsonObject = (row.plan or {}).get("request", row.request)
+    return request

@@ -9,9 +9,9 @@ from pausegate.dispatch.ledger import UNSETTLED, DispatchStatus
 from pausegate.dispatch.limits import refund
 from pausegate.dispatch.outcomes import Entry, Later
 from pausegate.dispatch.plans import Plan
-from pausegate.dispatch.sender import Attempt, Verdict, storable
+from pausegate.dispatch.refusals import read_refusal
+from pausegate.dispatch.sender import Attempt, Verdict
 from pausegate.dispatch.steps import Attend, Look, Send
-from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.idempotency import value_at
 from pausegate.interpreter.messages import Event
 from pausegate.interpreter.values import Json
@@ -30,8 +30,8 @@ Recorded = Event | Later | GoOn | None
 
 async def record_attempt(entry: Entry, sent: Send, attempt: Attempt, may_renew: bool) -> Recorded:
     row, plan = entry.row, sent.request if isinstance(sent.request, Plan) else None
-    _read_refusal(attempt, sent.stored, row.is_write)
-    entry.logged(
+    read_refusal(attempt, sent.stored, row.is_write)
+    entry.log(
         "attempt", number=sent.number, verdict=attempt.verdict, status=attempt.status, problem=attempt.problem
     )
     is_latest = row.status == DispatchStatus.SENDING and row.attempts == sent.number
@@ -65,8 +65,7 @@ async def record_attempt(entry: Entry, sent: Send, attempt: Attempt, may_renew: 
                 entry, row.recent_attempts, attempt, plan.window_end(row.first_attempted_at or now())
             )
         return GoOn()
-    may_pass = attempt.status is None or attempt.status in (408, 429) or attempt.status >= 500
-    if plan and plan.request.durable and may_pass and row.recent_attempts < MAX_FAILURES:
+    if plan and plan.request.durable and attempt.may_pass and row.recent_attempts < MAX_FAILURES:
         await _back_off(entry, row.recent_attempts, attempt)
         return GoOn()
     return await entry.fail(attempt.problem, output=attempt.output)
@@ -78,16 +77,16 @@ async def record_lookup(entry: Entry, look: Look, answer: Attempt, may_renew: bo
         return None
     if _is_turned_down(answer, look.stored):
         return await _after_refusal(entry, look.stored, may_renew)
-    _read_refusal(answer, look.stored, is_write=False)
+    read_refusal(answer, look.stored, is_write=False)
     is_readable = answer.verdict is Verdict.APPLIED and isinstance(answer.response, dict | list)
     if is_readable and (found := _id_in(answer, plan.lookup_id_path)) is not None:
-        entry.logged("lookup", verdict="found", status=answer.status)
+        entry.log("lookup", verdict="found", status=answer.status)
         return await entry.succeed(
             {"status": None, "response": answer.response, "settledBy": "lookup"}, found
         )
 
     if not (is_readable or answer.status == 404):
-        entry.logged(
+        entry.log(
             "lookup",
             verdict="unknown",
             status=answer.status,
@@ -98,7 +97,7 @@ async def record_lookup(entry: Entry, look: Look, answer: Attempt, may_renew: bo
             await _back_off(entry, row.lookups, answer)
         return GoOn()
 
-    entry.logged("lookup", verdict="not_found", status=answer.status)
+    entry.log("lookup", verdict="not_found", status=answer.status)
     settled_at = plan.absence_counts_from(row.attempted_at or now())
     if look.started_at < settled_at:
         # Looking again before then can still find it.
@@ -122,7 +121,7 @@ async def record_callee(entry: Entry, attended: Attend, attempt: Attempt | None)
         return await entry.wait(
             now() + timedelta(minutes=5), f"It is running in Temporal as {attended.workflow_id}"
         )
-    entry.logged("attempt", number=attended.number, verdict=attempt.verdict, problem=attempt.problem)
+    entry.log("attempt", number=attended.number, verdict=attempt.verdict, problem=attempt.problem)
     if attempt.verdict is Verdict.APPLIED:
         return await entry.succeed(attempt.output or {}, _id_in(attempt, attended.call.id_path))
     in_doubt = attempt.verdict is Verdict.UNKNOWN or bool((row.plan or {}).get("wasInDoubt"))
@@ -156,20 +155,6 @@ async def _back_off(entry: Entry, failures: int, attempt: Attempt, latest: datet
         seconds=min(FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 20), LONGEST_BACKOFF_SECONDS)
     )
     await entry.change(not_before=max(min(until, latest or until), attempt.retry_at or now()))
-
-
-def _read_refusal(attempt: Attempt, stored: Stored | None, is_write: bool) -> None:
-    """Some receivers answer 200, and say in the body that they have refused."""
-    connection = stored.connection if stored else None
-    if not (connection and connection.error_path and attempt.verdict is Verdict.APPLIED):
-        return
-    if is_write and attempt.status != 204 and not isinstance(attempt.response, dict | list):
-        attempt.verdict, attempt.problem = Verdict.UNKNOWN, "the answer is not JSON, and may be a refusal"
-    elif error := value_at(attempt.response, connection.error_path):
-        attempt.verdict = (
-            Verdict.UNKNOWN if is_write and error in connection.unknown_errors else Verdict.NOT_APPLIED
-        )
-        attempt.problem = storable(f"the receiver answered: {as_text(error)}")
 
 
 def _id_in(attempt: Attempt, path: str) -> Json:

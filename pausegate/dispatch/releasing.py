@@ -5,7 +5,7 @@ from sqlalchemy import select, update
 from pausegate.dispatch.ledger import UNDER_WAY, DispatchStatus, columns, find_dispatch
 from pausegate.dispatch.outcomes import Entry
 from pausegate.runs.context import Context, now
-from pausegate.store.polling import poll
+from pausegate.store.chores import poll
 from pausegate.store.tables import dispatches
 
 BATCH = 100

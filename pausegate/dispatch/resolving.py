@@ -50,7 +50,7 @@ async def resolve(
             downstream_id=downstream_id,
         )
         entry = Entry(tx, run, row, is_in_activity=False)
-        entry.logged("operator", verdict=outcome, by=by, reason=reason)
+        entry.log("operator", verdict=outcome, by=by, reason=reason)
         match outcome:
             case "reconciled":
                 await entry.change(possible_duplicate=False)

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pausegate.dispatch.sender import MAX_RESPONSE_BYTES, Attempt, Verdict, storable
+from pausegate.dispatch.sender import MAX_RESPONSE_BYTES, Attempt, Verdict, as_problem
 from pausegate.interpreter import values
 from pausegate.interpreter.messages import ScriptCall
 from pausegate.interpreter.schema import suggest
@@ -33,7 +33,7 @@ async def run_script(functions: Functions, call: ScriptCall) -> Attempt:
         if limit.expired():
             return Attempt(problem=f"no result within {call.timeout_ms} ms")
         logger.warning("Function '%s' failed", call.function, exc_info=True)
-        return Attempt(problem=storable(f"{type(error).__name__}: {error}"))
+        return Attempt(problem=as_problem(f"{type(error).__name__}: {error}"))
 
 
 def _contained(function: Callable[[values.JsonObject], Any], inputs: values.JsonObject) -> Any:

@@ -48,6 +48,11 @@ class Attempt:
     def response(self) -> Json:
         return (self.output or {}).get("response")
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request could fare better later."""
+        return self.status is None or self.status in (408, 429) or self.status >= 500
+
 
 @dataclass(frozen=True, repr=False)
 class Access:
@@ -88,7 +93,7 @@ class Sender:
         except TimeoutError:
             attempt.problem = f"no complete answer within {request.timeout_ms} ms"
         except Exception as error:
-            attempt.problem = storable(scrubbed(str(error) or type(error).__name__, access.secrets))
+            attempt.problem = as_problem(scrubbed(str(error) or type(error).__name__, access.secrets))
         # A receiver may repeat what it was sent, and the answer goes into the run's state.
         attempt.output = scrubbed(attempt.output, access.secrets)
         if not request.is_write and attempt.problem:
@@ -176,7 +181,7 @@ def as_value(text: str) -> Json:
     return text.replace("\0", "\ufffd") or None
 
 
-def storable(problem: str) -> str:
+def as_problem(problem: str) -> str:
     return problem[:MAX_PROBLEM_LENGTH].replace("\0", "").encode(errors="replace").decode()
 
 

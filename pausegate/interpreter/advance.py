@@ -105,7 +105,7 @@ def _answer(run: Draft, at: At, asked: Ask, event: Event) -> None:
     ):
         run.follow_writes(event.data["written"])
     if event.kind is EventKind.FAILURE:
-        failure = replace(msgspec.convert(event.data, Failure), node=at.node)
+        failure = replace(msgspec.convert(event.data, Failure), node=at.node, effect=event.target)
     # A node that is being given up, or that waits out a backoff, only counts its answers.
     is_idle = at.closing or at.failure or at.entered_at is None
     if failure and (not is_idle or failure.kind is FailureKind.REFUSAL):
@@ -128,7 +128,9 @@ def _step(run: Draft, position: Region | At | Fork) -> None:
             if failure.node == position.node:
                 fail(run, position, failure)
             else:
-                _attempt(run, position, lambda visit: visit.node.regions_failed(visit, failure))
+                _attempt(
+                    run, position, lambda visit: visit.node.regions_failed(visit, failure), failure.effect
+                )
         case At(entered_at=None):
             position.entered_at = run.now
             _attempt(run, position, _enter)
@@ -152,12 +154,12 @@ def _enter(visit: Visit) -> Done | None:
     return done
 
 
-def _attempt(run: Draft, at: At, action: Callable[[Visit], Done | None]) -> None:
+def _attempt(run: Draft, at: At, action: Callable[[Visit], Done | None], effect: str = "") -> None:
     visit = Visit(run, at)
     try:
         done = action(visit)
     except NodeFailure as failure:
-        fail(run, at, Failure(str(failure), failure.kind, node=at.node))
+        fail(run, at, Failure(str(failure), failure.kind, node=at.node, effect=effect))
     except ExpressionError as error:
         kind = FailureKind.GUARD if isinstance(error, TemplateError) else FailureKind.ERROR
         fail(run, at, Failure(str(error), kind, node=at.node))

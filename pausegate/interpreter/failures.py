@@ -19,12 +19,14 @@ class FailureKind(StrEnum):
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
-    """Also the data of a failure event, where `node` is empty."""
+    """Also the data of a failure event, where `node` and `effect` are empty."""
 
     message: str
     kind: FailureKind = FailureKind.ERROR
     output: JsonObject | None = None
     node: str = ""
+    # The effect whose answer it was, or led to it.
+    effect: str = ""
 
 
 class NodeFailure(Exception):

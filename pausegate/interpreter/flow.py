@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from pausegate.interpreter.dependence import Dependence
+from pausegate.interpreter.fields import VariableName
 from pausegate.interpreter.graph import Block, Edge, Edges, Node, Nodes
 from pausegate.interpreter.nodes import Approval, Call, Decision, Map, Start, Subflow
 from pausegate.interpreter.retry import ErrorHandling
-from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict, VariableName
-from pausegate.interpreter.values import decode
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict
+from pausegate.interpreter.values import JsonObject, decode
 
 # These would be read as part of a route, not as a flow.
 RESERVED_NAMES = frozenset({"_runs", "_status", "actions", "hooks", "signals", "trigger"})
@@ -100,6 +101,13 @@ class Flow(Strict):
     @cached_property
     def may_need_approval(self) -> bool:
         return any(node.may_need_approval for node in self.nodes_by_id.values())
+
+    @cached_property
+    def has_children(self) -> bool:
+        return any(isinstance(node, Subflow | Map) for node in self.nodes_by_id.values())
+
+    def inputs_among(self, params: JsonObject) -> JsonObject:
+        return {name: params[name] for name in self.input_names if name in params}
 
     @cached_property
     def approvals(self) -> dict[str, Approval]:

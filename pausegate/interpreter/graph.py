@@ -17,18 +17,9 @@ from pydantic.json_schema import CoreRef, GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from pausegate.interpreter.failures import Failure, NodeFailure
+from pausegate.interpreter.fields import TEXT_SCHEMA, Cel, Milliseconds, Number
 from pausegate.interpreter.messages import Ask, Event
-from pausegate.interpreter.schema import (
-    TEXT_SCHEMA,
-    Cel,
-    Fault,
-    Milliseconds,
-    Name,
-    Number,
-    Strict,
-    reject,
-    suggest,
-)
+from pausegate.interpreter.schema import Fault, Name, Strict, reject, suggest
 from pausegate.interpreter.values import Json, JsonObject, Path
 
 if TYPE_CHECKING:
@@ -145,6 +136,15 @@ class Node(Strict):
     @property
     def writes_outside(self) -> bool:
         return False
+
+    @property
+    def may_write(self) -> bool:
+        """Outside, or to records: by itself, in a region or in a child."""
+        return (
+            self.writes_outside
+            or self.type in ("create_record", "update_record", "delete_record", "subflow", "map")
+            or any(node.may_write for region in self.regions() for node in region.nodes)
+        )
 
     @property
     def request_template(self) -> JsonObject:

@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field
 from pausegate.interpreter.expressions import Scope, TemplateError, render_text, render_url
 from pausegate.interpreter.expressions.scope import MISSING, descend
 from pausegate.interpreter.expressions.templates.pieces import placeholders_in
-from pausegate.interpreter.schema import Duration, Strict, TextTemplate
+from pausegate.interpreter.fields import Duration, TextTemplate
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import Json
 
 KEY_HEADER = "idempotency-key"

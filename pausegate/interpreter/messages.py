@@ -89,7 +89,7 @@ class HttpRequest(Struct, frozen=True, tag="http"):
     def sent_body(self) -> Json:
         if self.body is None:
             return None
-        return dict(parse_qsl(self.body)) if self.is_form else decode(self.body)
+        return dict(parse_qsl(self.body, keep_blank_values=True)) if self.is_form else decode(self.body)
 
 
 class ScriptCall(Struct, frozen=True, tag="script"):
@@ -206,6 +206,7 @@ class Ending(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     message: str | None = None
     cause: FailureKind | None = None
+    failed_effect: str = ""
     was_approved: bool = False
     was_answered: bool = False
     written: JsonObject = {}

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from pausegate.interpreter.comparison import Comparison, Graph, Standing, behaviour
+from pausegate.interpreter.comparison import Comparison, behaviour
 from pausegate.interpreter.draft import Draft, plain
+from pausegate.interpreter.fields import EPOCH
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import Node
 from pausegate.interpreter.messages import OpenPause, PauseKind
 from pausegate.interpreter.nodes import Wait
-from pausegate.interpreter.schema import EPOCH, suggest
+from pausegate.interpreter.reach import Graph, Standing
+from pausegate.interpreter.schema import suggest
 from pausegate.interpreter.state import At, Awaited, Fork, Region, RunState
 from pausegate.interpreter.values import JsonObject
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pausegate.interpreter.schema import Fault, Milliseconds, Number, Strict, reject
+from pausegate.interpreter.fields import Milliseconds, Number
+from pausegate.interpreter.schema import Fault, Strict, reject
 
 
 class RetryPolicy(Strict):

@@ -7,16 +7,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from pausegate.interpreter.fields import EPOCH, Milliseconds
 from pausegate.interpreter.filters import MAX_READ, Filter
-from pausegate.interpreter.schema import (
-    AUTHORING,
-    EPOCH,
-    Milliseconds,
-    Name,
-    Strict,
-    reject_unless_keys,
-    suggest,
-)
+from pausegate.interpreter.schema import AUTHORING, Name, Strict, reject_unless_keys, suggest
 from pausegate.interpreter.values import JsonObject
 
 _NICKNAMES = {

@@ -1,44 +1,32 @@
-"""The base of every model that people or programs write, and the field types they share."""
+"""The base of every model that people or programs write, and the faults that it reports."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from decimal import Decimal
 from difflib import get_close_matches
 from types import UnionType
 from typing import Annotated, Any, ClassVar, NoReturn, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     ModelWrapValidatorHandler,
     SerializerFunctionWrapHandler,
     ValidationError,
-    ValidationInfo,
-    WithJsonSchema,
     model_serializer,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from pausegate.interpreter.expressions import (
-    ExpressionError,
-    check_cel,
-    is_envelope,
-    moment_after,
-    template_faults,
-)
-from pausegate.interpreter.values import Json, JsonObject, Path, dotted, is_number
+from pausegate.interpreter.values import Json, JsonObject, Path, dotted
 
 # Passed as context when a flow is published. A stored flow is read without it, so that a check
 # added in a later release never strands a parked run.
 AUTHORING = {"authoring": True}
 MAX_NAME_LENGTH = 128
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 Model = TypeVar("Model", bound="Strict")
 
@@ -189,71 +177,11 @@ def checked(model: type[Model], data: Json) -> tuple[Model | None, list[Fault]]:
         return None, list(map(fault_of, error.errors()))
 
 
-def _checked_cel(source: str, info: ValidationInfo) -> str:
-    if info.context is AUTHORING:
-        try:
-            check_cel(source)
-        except ExpressionError as error:
-            raise ValueError(str(error)) from None
-    return source
-
-
-def _checked_template(value: Json, info: ValidationInfo) -> Json:
-    if info.context is AUTHORING and (faults := [Fault(*fault) for fault in template_faults(value)]):
-        reject(faults)
-    return value
-
-
-def _source_of(value: Json) -> Json:
-    return value["source"] if is_envelope(value) else value
-
-
-def _number(value: Json) -> Json:
-    if not is_number(value):
-        raise ValueError("must be a number")
-    return value
-
-
-def _text(value: Json) -> Json:
-    if not isinstance(value, str) and not is_envelope(value):
-        raise ValueError("must be text or a CEL envelope")
-    return value
-
-
-def _assignable(name: str, info: ValidationInfo) -> str:
-    if info.context is AUTHORING and (name in ("vars", "current_user") or name.startswith("$")):
-        raise ValueError(f"'{name}' is reserved; choose another name")
-    return name
-
-
-def _object(value: Json) -> Json:
-    if not isinstance(value, dict | str):
-        raise ValueError("must be an object, or a placeholder that holds one")
-    return value
-
-
-def _duration(text: str) -> str:
-    try:
-        if not EPOCH < moment_after(text, EPOCH) < EPOCH.replace(year=2070):
-            raise ValueError("must be more than nothing and less than a hundred years")
-    except ExpressionError as error:
-        raise ValueError(str(error)) from None
-    return text
-
-
-ENVELOPE_SCHEMA = {
-    "type": "object",
-    "properties": {"dialect": {"const": "cel"}, "source": {"type": "string"}},
-    "required": ["dialect", "source"],
-}
-TEXT_SCHEMA = {"anyOf": [{"type": "string"}, ENVELOPE_SCHEMA]}
-
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
-Milliseconds = Annotated[int, Field(ge=0, le=365 * 24 * 3600 * 1000)]
-Duration = Annotated[str, AfterValidator(_duration)]
-Number = Annotated[Any, AfterValidator(_number), WithJsonSchema({"type": "number"})]
-Cel = Annotated[str, BeforeValidator(_source_of), AfterValidator(_checked_cel), WithJsonSchema(TEXT_SCHEMA)]
-Template = Annotated[Any, AfterValidator(_checked_template)]
-TextTemplate = Annotated[Template, AfterValidator(_text), WithJsonSchema(TEXT_SCHEMA)]
-ObjectTemplate = Annotated[Template, AfterValidator(_object), WithJsonSchema({"type": ["object", "string"]})]
-VariableName = Annotated[Name, AfterValidator(_assignable)]
+def repeats(values: Iterable[tuple[Path, Json]]) -> Iterator[Fault]:
+    """Each name, at its path, that has come before."""
+    seen = set()
+    for path, value in values:
+        if isinstance(value, str):
+            if value in seen:
+                yield Fault(path, f"'{value}' is used more than once")
+            seen.add(value)

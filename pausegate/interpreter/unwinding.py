@@ -93,4 +93,10 @@ def _end_run(run: Draft, position: At | Fork, failure: Failure) -> None:
         run.ending = Ending("refused", error=failure.message, cause=failure.kind)
     else:
         error = f"Node '{failure.node}' failed: {failure.message}"
-        run.ending = Ending("failed", error=error, message=run.flow.error_message, cause=failure.kind)
+        run.ending = Ending(
+            "failed",
+            error=error,
+            message=run.flow.error_message,
+            cause=failure.kind,
+            failed_effect=failure.effect,
+        )

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import MAX_EDGES, MAX_NESTING, MAX_NODES, NODE_TYPES, Edge, Node, read_node
 from pausegate.interpreter.routing import success_edges
-from pausegate.interpreter.schema import AUTHORING, Fault, fault_of, suggest
+from pausegate.interpreter.schema import AUTHORING, Fault, fault_of, repeats, suggest
 from pausegate.interpreter.values import Json, JsonObject, Path
 
 
@@ -84,12 +84,7 @@ def _flow_faults(flow: JsonObject) -> Iterator[Fault]:
 
 
 def _repeats(items: dict[Path, JsonObject], key: str) -> Iterator[Fault]:
-    seen = set()
-    for path, item in items.items():
-        if isinstance(value := item.get(key), str):
-            if value in seen:
-                yield Fault((*path, key), f"'{value}' is used more than once")
-            seen.add(value)
+    return repeats(((*path, key), item.get(key)) for path, item in items.items())
 
 
 def _graph_faults(graph: JsonObject, anywhere: dict[str, str], is_region: bool) -> Iterator[Fault]:

@@ -148,6 +148,10 @@ def _canonical(value: Json) -> Json:
     return {"$decimal": digits.rstrip("0").rstrip(".") if "." in digits else digits}
 
 
-def timestamp(moment: datetime) -> str:
-    """The one spelling of an instant: UTC with milliseconds."""
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def timestamp(moment: datetime, precision: str = "milliseconds") -> str:
+    """The one spelling of an instant."""
+    return moment.astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def indented(value: Json) -> str:
+    return msgspec.json.format(encode(value)).decode()

@@ -1,10 +1,11 @@
 """What a node can see and do while it runs."""
 
 import hashlib
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
-from pausegate.interpreter.expressions import render, render_text
+from pausegate.interpreter.expressions import Scope, render, render_text
 from pausegate.interpreter.failures import GuardFailure
 from pausegate.interpreter.graph import Block, Edge
 from pausegate.interpreter.messages import Ask, OpenPause, PauseKind
@@ -39,6 +40,9 @@ class Visit:
 
     def render(self, template: Json) -> Json:
         return render(template, self.scope)
+
+    def scope_with(self, name: str, value: Json) -> Scope:
+        return replace(self.scope, variables=self.run.variables | {name: value})
 
     def text(self, template: Json) -> str:
         return render_text(template, self.scope)
@@ -85,13 +89,12 @@ class Visit:
         due_at: datetime | None = None,
         detail: JsonObject | None = None,
         about: str | None = None,
-    ) -> str:
-        """Returns the pause's id. A retry finds the same pause, unless it is `about` something else."""
+    ) -> None:
+        """A retry finds the same pause, unless it is `about` something else."""
         pause_id = f"pause_{self.digest()}" + (f"_{self.digest(about)}" if about else "")
         self.ask(OpenPause(pause_id, self.node.id, self.node.type, kind, signal, due_at, detail or {}))
         self.run.progress.has_paused = True
         answer_waiting_forks(self.run, self.at)
-        return pause_id
 
     def put_under_review(self) -> None:
         """An approver may be looking at what came from outside, so it stays as it is while the node lasts."""

@@ -6,10 +6,8 @@ from pydantic import Field
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.errors import ValidationFailed
-from pausegate.interpreter.schema import Fault
 from pausegate.store.tables import notifications, user_inbox
-from pausegate.views import Timestamp, View
+from pausegate.views import Page, Timestamp, View, unknown_cursor
 
 MAX_UNREAD_COUNTED = 10_000
 
@@ -35,11 +33,9 @@ class Notification(View):
     created_at: Timestamp
 
 
-class NotificationPage(View):
+class NotificationPage(Page):
     notifications: list[Notification]
     unread_count: int = Field(description=f"On all pages, counted up to {MAX_UNREAD_COUNTED}.")
-    has_more: bool
-    next_cursor: str | None = None
 
 
 async def list_notifications(
@@ -52,8 +48,7 @@ async def list_notifications(
     if cursor is not None:
         last = await sql.scalar(copies.where(user_inbox.c.notification_id == cursor))
         if last is None:
-            fault = Fault(("cursor",), "names no notification of yours")
-            raise ValidationFailed.of("The query is not valid", [fault])
+            raise unknown_cursor("notification of yours")
         matching = matching.where(user_inbox.c.number < last)
 
     newest = (

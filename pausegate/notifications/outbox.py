@@ -15,8 +15,8 @@ from pausegate.notifications.carrier import Carrier, Parcel
 from pausegate.notifications.lifecycle import LIFECYCLE, lifecycle_event
 from pausegate.notifications.notice import EMAIL, WEBHOOK
 from pausegate.settings import Settings
+from pausegate.store.chores import poll
 from pausegate.store.database import Database
-from pausegate.store.polling import poll
 from pausegate.store.tables import notifications, outbox
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.requests import Status
 from pausegate.directory.callers import Action, Caller
-from pausegate.dispatch.brakes import BRAKED
 from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.runs.context import Context, now
 from pausegate.runs.findings import is_current
@@ -118,7 +117,7 @@ def _query_for(kind: Kind) -> Select[*tuple[Any, ...]]:
             return calls.where(
                 write.status == DispatchStatus.HELD,
                 write.release_at.is_(None),
-                ~write.problem.startswith(BRAKED),
+                write.brake.is_(None),
             )
         case "no_approver":
             return pending.add_columns(_says("Those who are asked cannot approve it by themselves")).where(

@@ -9,13 +9,12 @@ from pydantic import ValidationError
 from sqlalchemy import func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.connections.definition import ENVIRONMENT_PREFIX, SECRET_KEYS
-from pausegate.connections.vault import unseal
+from pausegate.connections.definition import ENVIRONMENT_PREFIX
+from pausegate.connections.store import Stored, find_connection
+from pausegate.dispatch.credentials import CredentialsProblem, secrets_of
 from pausegate.errors import PausegateError, StoreUnavailable
 from pausegate.interpreter.flow import load_flow
-from pausegate.interpreter.hiding import HIDDEN
 from pausegate.interpreter.schema import suggest
-from pausegate.interpreter.values import JsonObject
 from pausegate.operations.attention import count_attention
 from pausegate.operations.readiness import is_queue_shared, missing_parts
 from pausegate.runs.context import Context, now
@@ -123,11 +122,14 @@ async def _contents(context: Context, sql: AsyncConnection) -> AsyncIterator[Che
     admins = await context.directory.audience(sql, ["role:admin"])
     yield _unless(not admins, "directory", "No active user is an admin; see `pausegate directory apply`")
 
-    stored = {row.name: row for row in await sql.execute(select(connections))}
+    stored = {
+        name: await find_connection(sql, name)
+        for name in (await sql.scalars(select(connections.c.name))).all()
+    }
     problems = [
         f"{name}: {problem}"
-        for name, row in stored.items()
-        for problem in _missing_secrets(context.settings, row.definition, row.secrets)
+        for name, each in stored.items()
+        if each and (problem := _missing_secret(context.settings, each))
     ]
     yield _unless(problems, "connections", "; ".join(problems))
 
@@ -148,18 +150,13 @@ async def _contents(context: Context, sql: AsyncConnection) -> AsyncIterator[Che
     yield _unless(stuck, "runs", f"{stuck}; see `pausegate attention`", "warning")
 
 
-def _missing_secrets(settings: Settings, definition: JsonObject, sealed: str | None) -> Iterator[str]:
+def _missing_secret(settings: Settings, stored: Stored) -> str | None:
     try:
-        secrets = unseal(settings, sealed)
-    except PausegateError as refusal:
-        yield refusal.message
-        return
-    for key in SECRET_KEYS:
-        value = (definition.get("auth") or {}).get(key)
-        if value == HIDDEN and key not in secrets:
-            yield f"its {key} has not been given"
-        elif isinstance(value, dict) and not os.environ.get(value["env"]):
-            yield f"{value['env']} is not set"
+        if auth := stored.connection.auth:
+            secrets_of(settings, stored, auth)
+    except CredentialsProblem as problem:
+        return str(problem)
+    return None
 
 
 def _missing_parts(definition: str, known: Mapping[str, Collection[str]]) -> Iterator[str]:

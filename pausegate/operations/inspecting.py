@@ -9,11 +9,12 @@ from pausegate.directory.callers import Caller
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.hiding import without_fields
 from pausegate.interpreter.values import JsonObject
+from pausegate.operations.retrying import why_not_dismissable, why_not_retryable
 from pausegate.runs.cancel import is_cancellable
 from pausegate.runs.context import Context
-from pausegate.runs.findings import problem_found
+from pausegate.runs.findings import finding_of
 from pausegate.runs.history import RunView, get_run
-from pausegate.runs.run import Run, RunStatus, find_run, flow_of, of_flow
+from pausegate.runs.run import Run, find_run, flow_of, of_flow
 from pausegate.runs.stored_state import load_state
 from pausegate.store.tables import runs
 
@@ -34,12 +35,13 @@ class Inspection:
     finding: str | None
     can_cancel: bool
     can_retry: bool
+    can_dismiss: bool
 
 
 async def inspect(context: Context, caller: Caller, run_id: str) -> Inspection:
     view = await get_run(context, caller, None, run_id)
     async with context.database.snapshot() as sql:
-        run, finding = of_flow(await find_run(sql, run_id), None, run_id), await problem_found(sql, run_id)
+        run, finding = of_flow(await find_run(sql, run_id), None, run_id), await finding_of(sql, run_id)
         state = await load_state(sql, run_id, ["run", "variables"])
         progress = state.get("run", {}).get("progress", {})
         children = await sql.execute(
@@ -60,7 +62,8 @@ async def inspect(context: Context, caller: Caller, run_id: str) -> Inspection:
             without_fields(state.get("variables", {}), run.hidden_fields),
             [Run(**row) for row in children.mappings()],
             await find_requests(sql, columns.run_id == run_id, limit=SHOWN),
-            finding,
+            finding.problem if finding else None,
             await is_cancellable(sql, run),
-            bool(finding) or (run.status == RunStatus.FAILED and not (run.parent_id or run.pruned_at)),
+            bool(finding) or not why_not_retryable(run),
+            not why_not_dismissable(run),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from pausegate.approvals.handover import follow_directory
+from pausegate.approvals.reseating import follow_directory
 from pausegate.directory import federation
 from pausegate.directory.callers import Caller
 from pausegate.directory.changes import Change

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from more_itertools import sliced
 from sqlalchemy import ColumnElement, RowMapping, exists, func, select, update
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import GetWorkflowExecutionHistoryReverseRequest
 from temporalio.service import RPCError, RPCStatusCode
 
 from pausegate.audit.log import note_change
-from pausegate.audit.reading import batches
 from pausegate.dispatch.brakes import set_brake
 from pausegate.dispatch.ledger import UNDER_WAY
 from pausegate.errors import StoreUnavailable
@@ -22,6 +22,7 @@ from pausegate.runs.courier import TEMPORAL_ERRORS
 from pausegate.runs.forgetting import note_forgetting
 from pausegate.runs.run import RunStatus, find_run
 from pausegate.runs.turns import WORKFLOW
+from pausegate.store.batches import batches
 from pausegate.store.tables import dispatches, flows, inbox, runs
 
 Restored = Literal["database", "temporal", "both"]
@@ -107,8 +108,8 @@ async def _runs(context: Context, condition: ColumnElement[bool]) -> AsyncIterat
         condition
     )
     async for rows in batches(context.database.read, query, [runs.c.id]):
-        for first in range(0, len(rows), AT_ONCE):
-            yield rows[first : first + AT_ONCE]
+        for some in sliced(rows, AT_ONCE):
+            yield some
 
 
 async def _last_event_at(context: Context, run_id: str) -> datetime | None:

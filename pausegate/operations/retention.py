@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, exists, select, update
 
 from pausegate.dispatch.ledger import UNSETTLED
-from pausegate.dispatch.reading import request_hash
+from pausegate.dispatch.reading import request_hash, sent_request
 from pausegate.interpreter.values import JsonObject
 from pausegate.operations.attention import failed_after_decision
 from pausegate.runs.context import Context, Transaction, now
@@ -13,7 +13,7 @@ from pausegate.runs.rest import rest_of
 from pausegate.runs.run import Run
 from pausegate.runs.start import start_event_id
 from pausegate.store import tables
-from pausegate.store.polling import poll
+from pausegate.store.chores import poll
 from pausegate.store.tables import dispatches, inbox, notifications, outbox, runs, user_inbox
 
 BATCH = 100
@@ -64,7 +64,7 @@ async def _prune(tx: Transaction, run: Run) -> None:
         update(inbox).filter_by(run_id=run.id).values(answer=(await rest_of(tx.sql, run)).as_json())
     )
     for row in (await tx.sql.execute(select(dispatches).filter_by(run_id=run.id))).all():
-        sent = (row.plan or {}).get("request", row.request)
+        sent = sent_request(row)
         emptied = sent | {key: _EMPTIED[key] for key in _EMPTIED if key in sent}
         kept = {
             "request_hash": request_hash(row),

@@ -10,7 +10,7 @@ from pausegate.directory.callers import Action, Caller
 from pausegate.errors import InvalidState, PausegateError, StoreUnavailable
 from pausegate.interpreter.failures import FailureKind
 from pausegate.runs.context import Context
-from pausegate.runs.findings import AHEAD_OF_DATABASE, problem_found
+from pausegate.runs.findings import finding_of
 from pausegate.runs.forgetting import note_forgetting
 from pausegate.runs.repair import revive
 from pausegate.runs.run import Run, RunStatus, of_flow
@@ -49,14 +49,13 @@ async def repair_each(
 async def retry(context: Context, caller: Caller, run_id: str, reason: str) -> Repair:
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), None, run_id)
-        if not (problem := await problem_found(tx.sql, run_id)):
-            _require_failed(run)
-            if run.may_need_approval and (run.ending or {}).get("cause") == FailureKind.GUARD:
-                raise InvalidState("A safety check stopped this run, so it cannot go on from there")
+        if not (found := await finding_of(tx.sql, run_id)):
+            if reason_against := why_not_retryable(run):
+                raise InvalidState(reason_against)
             await append(tx.sql, run.root_id, "retry_run", caller.id, run_id=run_id, comment=reason)
             await revive(tx, run)
             return Repair(run_id=run_id, outcome="retried")
-        if problem == AHEAD_OF_DATABASE:
+        if found.is_ahead:
             await note_forgetting(tx, run, caller.id)
         await append(tx.sql, run.root_id, "rebuild_run", caller.id, run_id=run_id, comment=reason)
     await context.courier.replace_workflow(run_id, run.flow_name)
@@ -68,16 +67,23 @@ async def retry(context: Context, caller: Caller, run_id: str, reason: str) -> R
 async def dismiss(context: Context, caller: Caller, run_id: str, reason: str) -> Repair:
     async with context.transaction() as tx:
         run = of_flow(await tx.runs.find(run_id), None, run_id)
-        _require_failed(run)
+        if reason_against := why_not_dismissable(run):
+            raise InvalidState(reason_against)
         await append(tx.sql, run.root_id, "dismiss_run", caller.id, run_id=run_id, comment=reason)
         await tx.sql.execute(upsert(tx.sql, dismissals), {"run_id": run_id, "failed_at": run.completed_at})
     return Repair(run_id=run_id, outcome="dismissed")
 
 
-def _require_failed(run: Run) -> None:
+def why_not_dismissable(run: Run) -> str | None:
     if run.status != RunStatus.FAILED:
-        raise InvalidState(f"The run is {run.status}, and not failed")
+        return f"The run is {run.status}, and not failed"
     if run.pruned_at:
-        raise InvalidState("The run has been pruned")
-    if run.parent_id:
-        raise InvalidState(f"A child run goes with its root, {run.root_id}")
+        return "The run has been pruned"
+    return f"A child run goes with its root, {run.root_id}" if run.parent_id else None
+
+
+def why_not_retryable(run: Run) -> str | None:
+    is_guarded = run.may_need_approval and (run.ending or {}).get("cause") == FailureKind.GUARD
+    return why_not_dismissable(run) or (
+        "A safety check stopped this run, so it cannot go on from there" if is_guarded else None
+    )

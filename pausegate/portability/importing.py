@@ -1,6 +1,7 @@
 """Reads an export into an empty installation, whole or not at all."""
 
 import hashlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import nullcontext
 from itertools import islice
@@ -25,8 +26,6 @@ from pausegate.records.rows import insert_record
 from pausegate.runs.context import Context, now
 from pausegate.store import tables
 from pausegate.store.database import describe
-
-_BOM = b"\xef\xbb\xbf"
 
 
 async def import_from(context: Context, folder: Path, is_dry_run: bool, by: str) -> Manifest:
@@ -81,7 +80,7 @@ def _read_manifest(folder: Path) -> Manifest:
 def _lines(path: Path) -> Iterator[bytes]:
     """Git or an editor may have changed the line endings."""
     with path.open("rb") as file:
-        yield from filter(None, (line.removeprefix(_BOM).strip() for line in file))
+        yield from filter(None, (line.removeprefix(BOM_UTF8).strip() for line in file))
 
 
 async def _insert(sql: AsyncConnection, name: str, rows: Iterator[JsonObject]) -> None:

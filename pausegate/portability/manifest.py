@@ -9,7 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import Column, LargeBinary, Table
 
 from pausegate.interpreter.schema import Strict
-from pausegate.interpreter.values import Json, JsonObject, decode, encode
+from pausegate.interpreter.values import Json, JsonObject, decode, encode, timestamp
 from pausegate.store import tables
 from pausegate.store.tables.columns import Moment
 
@@ -50,7 +50,7 @@ class Part:
 
     def _written(self, column: Column[Any], value: Any) -> Json:
         if isinstance(value, datetime):
-            return value.isoformat(timespec="microseconds").replace("+00:00", "Z")
+            return timestamp(value, "microseconds")
         if isinstance(value, bytes):
             return base64.b64encode(value).decode()
         return decode(value) if column.name in self.documents else value

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.audit.log import note_change
 from pausegate.errors import DuplicateRecord
 from pausegate.interpreter.filter_syntax import field_name_problem
-from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, Strict, reject, suggest
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, Strict, reject, repeats, suggest
 from pausegate.records.contract import BUILT_IN_FIELDS
 from pausegate.records.sources import Source
 from pausegate.store.tables import objects, record_values, records
@@ -67,9 +67,10 @@ class Declarations(Strict):
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
-        names = [declaration.name for declaration in self.objects]
-        if repeats := [index for index, name in enumerate(names) if name in names[:index]]:
-            reject(Fault(("objects", at, "name"), f"'{names[at]}' is used more than once") for at in repeats)
+        if faults := list(
+            repeats((("objects", at, "name"), each.name) for at, each in enumerate(self.objects))
+        ):
+            reject(faults)
         return self
 
 

@@ -1,9 +1,9 @@
 """Writes a record's row together with the rows of its values."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import TypeVar
 
+from more_itertools import sliced
 from sqlalchemy import bindparam, delete, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -22,7 +22,6 @@ MAX_VALUES_WRITTEN = 200_000
 # Keeps each statement far from its time limit.
 _BATCH = 1_000
 
-T = TypeVar("T")
 
 _REPLACE_BODY = Prepared(update(records).where(records.c.serial == bindparam("record")))
 _CLEAR_VALUE = Prepared(delete(record_values).filter_by(record=bindparam("record"), field=bindparam("field")))
@@ -50,17 +49,17 @@ async def rewrite_records(
         size += bodies[-1]["size"]
         check_total_size(size)
     async with _keeping_unique(sql, shape, written):
-        for batch in _batches(bodies):
+        for batch in sliced(bodies, _BATCH):
             await _REPLACE_BODY.run(sql, *batch)
-        for batch in _batches(
-            [{"record": serial, "field": field} for serial in by_serial for field in written]
+        for batch in sliced(
+            [{"record": serial, "field": field} for serial in by_serial for field in written], _BATCH
         ):
             await _CLEAR_VALUE.run(sql, *batch)
         await _insert_values(sql, shape, list(by_serial), written)
 
 
 async def delete_records(sql: AsyncConnection, serials: Sequence[int]) -> None:
-    for batch in _batches(serials):
+    for batch in sliced(serials, _BATCH):
         await sql.execute(delete(records).where(records.c.serial.in_(batch)))
 
 
@@ -78,7 +77,7 @@ def _body(record: JsonObject) -> JsonObject:
 
 async def _insert_values(sql: AsyncConnection, shape: Shape, serials: list[int], fields: JsonObject) -> None:
     rows = [_value_row(shape, field, value) for field, value in fields.items() if value is not None]
-    for batch in _batches([{"record": serial, **row} for serial in serials for row in rows]):
+    for batch in sliced([{"record": serial, **row} for serial in serials for row in rows], _BATCH):
         await adding(record_values).run(sql, *batch)
 
 
@@ -108,7 +107,3 @@ async def _keeping_unique(sql: AsyncConnection, shape: Shape, written: JsonObjec
     except IntegrityError:
         listed = " or ".join(f"'{field}'" for field in claimed)
         raise DuplicateRecord(f"Two records of '{shape.name}' may not have the same {listed}") from None
-
-
-def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))

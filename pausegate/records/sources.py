@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.connections.definition import Secret
@@ -12,8 +12,10 @@ from pausegate.interpreter.idempotency import DottedPath
 from pausegate.interpreter.schema import Name, Strict, reject_unless_keys
 from pausegate.interpreter.values import JsonObject
 from pausegate.store.database import insert
+from pausegate.store.prepared import Prepared
 from pausegate.store.tables import objects, record_copies
 
+_DECLARATION = Prepared(select(objects.c.declaration).filter_by(name=bindparam("object")))
 # For each type: the keys that it needs, and those that it may have.
 _KEYS = {
     "sql": ({"table"}, {"key", "keyType", "url"}),
@@ -60,6 +62,8 @@ async def held_copy(sql: AsyncConnection, object_name: str, record_id: str) -> J
 
 
 async def lives_elsewhere(sql: AsyncConnection, object_name: str) -> bool:
-    return bool(
-        (await sql.scalar(select(objects.c.declaration).filter_by(name=object_name)) or {}).get("source")
-    )
+    return bool((await declaration_of(sql, object_name)).get("source"))
+
+
+async def declaration_of(sql: AsyncConnection, object_name: str) -> JsonObject:
+    return await _DECLARATION.value(sql, object=object_name) or {}

@@ -15,10 +15,10 @@ from pausegate.records.access import admit
 from pausegate.records.checks import check_query, checked_fields, checked_filter
 from pausegate.records.contract import MAX_ROWS_WRITTEN, Actor, Change, Guard, Query, Right, Shape
 from pausegate.records.selection import Selection, ordering
+from pausegate.records.sources import declaration_of
 from pausegate.store.prepared import Prepared
-from pausegate.store.tables import objects, records
+from pausegate.store.tables import records
 
-_DECLARATION = Prepared(select(objects.c.declaration).filter_by(name=bindparam("object")))
 _LOCK_ONE = Prepared(
     select(records.c.serial, records.c.body)
     .filter_by(object=bindparam("object"), id=bindparam("record"))
@@ -115,13 +115,13 @@ class SqlRecordStore:
     async def with_declared_fields(
         self, sql: AsyncConnection, object_name: str, record: JsonObject
     ) -> JsonObject:
-        declared = (await _declaration(sql, object_name)).get("fields", ())
+        declared = (await declaration_of(sql, object_name)).get("fields", ())
         return record | {name: None for name in declared if name not in record}
 
     async def expanded(
         self, sql: AsyncConnection, actor: Actor, object_name: str, record: JsonObject, lookups: Sequence[str]
     ) -> JsonObject:
-        targets = (await _declaration(sql, object_name)).get("lookups", {})
+        targets = (await declaration_of(sql, object_name)).get("lookups", {})
         for field in lookups:
             if field not in targets:
                 raise ValidationFailed(f"'{field}' is not among the declared lookups of '{object_name}'")
@@ -133,10 +133,6 @@ class SqlRecordStore:
     async def hold(self, sql: AsyncConnection, object_name: str, record_id: str) -> JsonObject | None:
         row = await _LOCK_ONE.first(sql, object=object_name, record=record_id)
         return None if row is None else decode(row["body"])
-
-
-async def _declaration(sql: AsyncConnection, object_name: str) -> JsonObject:
-    return await _DECLARATION.value(sql, object=object_name) or {}
 
 
 def _now() -> str:

@@ -5,17 +5,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.directory.callers import Action, Caller
 from pausegate.errors import (
     AmbiguousPause,
-    InvalidScreenInput,
-    InvalidSignal,
     PayloadTooLarge,
     PermissionDenied,
     RunNotFound,
 )
 from pausegate.interpreter.draft import Draft
-from pausegate.interpreter.resume import Resume, forbidden_writes
+from pausegate.interpreter.resume import Resume
 from pausegate.interpreter.state import At, Changes
 from pausegate.interpreter.values import encode
 from pausegate.interpreter.visit import Visit
+from pausegate.runs.acceptance import require_acceptable
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.pauses import Pause
 from pausegate.runs.rest import waiting
@@ -64,11 +63,4 @@ async def check_body(tx: Transaction, run: Run, node_id: str, resume: Resume) ->
     )
     if await outgrows(sql, run, changes, len(encode(changes)), mib * 2**20):
         raise PayloadTooLarge(f"With this, the run would hold more than {mib} MiB")
-    visit = await visit_at(sql, run, node_id)
-    answers = list(visit.node.answer_faults(visit, resume.inputs))
-    forbidden = list(forbidden_writes(visit, resume))
-    # On a screen, a reserved name is the graver fault; any other stray key is just not one of its fields.
-    if visit.node.type == "screen" and answers and not any(name.startswith("$") for name in resume.inputs):
-        raise InvalidScreenInput.of("The answers were refused", answers)
-    if forbidden or answers:
-        raise InvalidSignal.of("The resume was refused", forbidden or answers)
+    require_acceptable(await visit_at(sql, run, node_id), resume)

@@ -8,7 +8,7 @@ from pausegate.dispatch.ledger import UNSETTLED, columns
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.interpreter.messages import Ending
 from pausegate.runs.context import Context, Transaction
-from pausegate.runs.findings import problem_found
+from pausegate.runs.findings import finding_of
 from pausegate.runs.lifecycle import end_run, settle
 from pausegate.runs.run import Run, RunStatus, family_below, of_flow
 
@@ -31,7 +31,7 @@ async def cancel(
 
 async def is_cancellable(sql: AsyncConnection, run: Run) -> bool:
     return run.status == RunStatus.PAUSED or (
-        not run.is_over and bool(await problem_found(sql, run.id) or await _unsettled(sql, run))
+        not run.is_over and bool(await finding_of(sql, run.id) or await _unsettled(sql, run))
     )
 
 

@@ -52,7 +52,7 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
     if child is None:
         return inbox.new_event(EventKind.RESULT, ask.id, {"output": SKIPPED})
     parent.has_children = True
-    for ancestor in [await tx.runs.get(run_id) for run_id in lineage.run_ids(parent.lineage)]:
+    for ancestor in await tx.runs.line_of(parent):
         ancestor.hidden_fields = sorted({*ancestor.hidden_fields, *child.hidden_fields})
     return None
 
@@ -81,8 +81,7 @@ async def _continue(tx: Transaction, parent: Run, child: Run, ask: StartChild) -
     if ending.get("status") in (RunStatus.REFUSED, RunStatus.CANCELLED) and not ending.get("by_parent"):
         return report_of(child, parent) if child.is_over else None
 
-    names = (await flow_of(tx.sql, child)).input_names
-    params: JsonObject = {name: ask.params[name] for name in names if name in ask.params}
+    params = (await flow_of(tx.sql, child)).inputs_among(ask.params)
     current, first = await current_trigger(tx, child), await first_trigger(tx, child)
     # An item takes in its record's changes by itself, and its parent may or may not have them by now.
     is_item = ask.index is not None and child.stored_record != parent.stored_record

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,10 +19,11 @@ from pausegate.interpreter.messages import Event
 from pausegate.notifications.notifier import Notifier, SqlNotifier
 from pausegate.records.contract import RecordStore
 from pausegate.records.sql_store import SqlRecordStore
-from pausegate.runs.courier import Courier, Delivery, connect_temporal, own_client
+from pausegate.runs.connecting import connect_temporal, own_client
+from pausegate.runs.courier import Courier, Delivery
 from pausegate.runs.run import LockedRuns
-from pausegate.settings import Settings
-from pausegate.setup import Setup
+from pausegate.settings import Settings, read_settings
+from pausegate.setup import Setup, load_setup
 from pausegate.store import schema
 from pausegate.store.database import Database
 from pausegate.store.notices import Notices
@@ -137,6 +138,11 @@ async def open_context(
         await courier.drain()
         for each in (database, *context.other_databases.values()):
             await each.close()
+
+
+def configured_context() -> AbstractAsyncContextManager[Context]:
+    """As the environment says."""
+    return open_context(read_settings(), setup=load_setup())
 
 
 async def require_ready(context: Context) -> None:

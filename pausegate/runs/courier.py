@@ -2,24 +2,19 @@
 
 import asyncio
 import logging
-from dataclasses import replace
 from datetime import timedelta
 from enum import Enum, auto
 from typing import Any
 
-from temporalio.client import Client, Interceptor
+from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from pausegate.errors import SetupError, StoreUnavailable
+from pausegate.errors import StoreUnavailable
 from pausegate.interpreter.messages import Event, EventKind
-from pausegate.runs.large_payloads import LargePayloadCodec
 from pausegate.runs.turns import EVENT_SIGNAL, RUN_ENDED_SIGNAL, WORKFLOW, as_payload
 from pausegate.settings import Settings
-from pausegate.setup import Setup
-from pausegate.store.database import Database
 
 logger = logging.getLogger(__name__)
 
@@ -32,32 +27,6 @@ class Delivery(Enum):
     ACCEPTED = auto()
     NO_WORKFLOW = auto()
     UNREACHABLE = auto()
-
-
-async def connect_temporal(
-    database: Database, setup: Setup, address: str | None = None, *, lazy: bool
-) -> Client:
-    """Connect to `address` or, without one, as the SDK's own environment settings say."""
-    try:
-        config = ClientConnectConfig() if address else ClientConfig.load_client_connect_config()
-    except Exception as error:  # the SDK does not export the class
-        raise SetupError(f"Temporal's settings cannot be read: {error}") from None
-    config.setdefault("target_host", address or "localhost:7233")
-    return own_client(await Client.connect(**config, lazy=lazy), database, setup)
-
-
-def own_client(client: Client, database: Database, setup: Setup) -> Client:
-    """The same connection, on which large payloads go to SQL before the team's own codec sees them."""
-    config = client.config(active_config=True)
-    converter = setup.data_converter or config["data_converter"]
-    config["data_converter"] = replace(
-        converter, payload_codec=LargePayloadCodec(database, converter.payload_codec)
-    )
-    theirs = config["interceptors"]
-    added = [each for each in setup.interceptors if isinstance(each, Interceptor) and each not in theirs]
-    config["interceptors"] = [*theirs, *added]
-    config["plugins"] = []
-    return Client(**config)
 
 
 class Courier:

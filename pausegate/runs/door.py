@@ -114,11 +114,8 @@ async def open_screen(
 
 async def _choose(sql: AsyncConnection, caller: Caller, run: Run, which: Which) -> Pause:
     require_live(run)
-    if which == Which():
-        named = await pauses.live_under(sql, run)
-    else:
-        only_live = [] if which.pause_id else [tables.pauses.c.status.in_(pauses.LIVE)]
-        named = await pauses.pauses_under(sql, run, *only_live, *which.conditions(run))
+    statuses = list(PauseStatus) if which.pause_id else pauses.LIVE
+    named = await pauses.pauses_under(sql, run, statuses, *which.conditions(run))
     if not named:
         absent = "never existed" if which.pause_id else f"is not open: the run is {run.status}"
         raise RunNotFound(f"Such a pause of run '{run.id}' {absent}")

@@ -1,5 +1,6 @@
 """What is wrong with a run's workflow. A finding holds until the run takes its next turn."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 from sqlalchemy import ColumnElement, select
@@ -7,12 +8,18 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.store.tables import findings, runs
 
-AHEAD_OF_DATABASE = "Its workflow has finished in Temporal: the database may have been restored"
 
-
-class Finding(StrEnum):
+class FindingKind(StrEnum):
     LOST = "lost_in_temporal"
     CANNOT_REPLAY = "cannot_replay"
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: FindingKind
+    problem: str
+    # Temporal has seen steps that the database has lost.
+    is_ahead: bool = False
 
 
 def is_current() -> ColumnElement[bool]:
@@ -23,8 +30,9 @@ def is_current() -> ColumnElement[bool]:
     )
 
 
-async def problem_found(sql: AsyncConnection, run_id: str) -> str | None:
-    problem: str | None = await sql.scalar(
-        select(findings.c.problem).where(is_current(), runs.c.id == run_id)
+async def finding_of(sql: AsyncConnection, run_id: str) -> Finding | None:
+    query = select(findings.c.kind, findings.c.problem, findings.c.is_ahead).where(
+        is_current(), runs.c.id == run_id
     )
-    return problem
+    row = (await sql.execute(query)).first()
+    return Finding(*row) if row else None

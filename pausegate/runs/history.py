@@ -11,11 +11,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from pausegate.approvals.seats import SeatStatus
 from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import DispatchView, dispatches_of
-from pausegate.errors import ValidationFailed
 from pausegate.flows import catalog
 from pausegate.interpreter.hiding import without_fields
 from pausegate.interpreter.messages import PauseKind
-from pausegate.interpreter.schema import Fault
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.inbox import RowStatus
@@ -31,7 +29,7 @@ from pausegate.store.tables import (
     run_steps,
     runs,
 )
-from pausegate.views import Instant, Timestamp, View
+from pausegate.views import Instant, Page, Timestamp, View, unknown_cursor
 
 STEPS_SHOWN = 1000
 SIGNALS_SHOWN = 200
@@ -145,16 +143,12 @@ class RunFilter(PauseFilter):
             yield runs.c.id.in_(select(pauses.c.run_id).where(IS_AWAITED, *of_pause))
 
 
-class PausePage(View):
+class PausePage(Page):
     pauses: list[Waiting]
-    has_more: bool
-    next_cursor: str | None = None
 
 
-class RunPage(View):
+class RunPage(Page):
     runs: list[RunView]
-    has_more: bool
-    next_cursor: str | None = None
 
 
 async def get_run(context: Context, caller: Caller, flow_name: str | None, run_id: str) -> RunView:
@@ -187,7 +181,7 @@ async def list_runs(
             query = query.where(runs.c.flow_name == flow_name)
         if cursor is not None:
             if not (last := await find_run(sql, cursor)):
-                raise ValidationFailed.of("The query is not valid", [Fault(("cursor",), "names no run")])
+                raise unknown_cursor("run")
             query = query.where(tuple_(runs.c.started_at, runs.c.id) < (last.started_at, last.id))
         found = [Run(**row) for row in (await sql.execute(query)).mappings()]
         views = await _views(sql, found[:limit])
@@ -212,7 +206,7 @@ async def list_pauses(
             conditions.append(runs.c.flow_name == flow_name)
         if cursor is not None:
             if not (last := await find_pause(sql, cursor)):
-                raise ValidationFailed.of("The query is not valid", [Fault(("cursor",), "names no pause")])
+                raise unknown_cursor("pause")
             conditions.append(tuple_(pauses.c.opened_at, pauses.c.id) > (last.opened_at, last.id))
         found = await find_pauses(sql, *conditions, limit=limit + 1)
         page = await waiting(sql, found[:limit])

@@ -13,6 +13,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from sqlalchemy import bindparam, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.failures import Failure, FailureKind
@@ -75,24 +76,23 @@ def failure(
     return new_event(EventKind.FAILURE, target, plain(Failure(message, kind, output)))
 
 
-async def add_row(
-    tx: Transaction,
-    run_id: str,
-    event: Event,
-    status: RowStatus,
-    request_key: RequestKey | None,
-    **columns: Any,
-) -> None:
-    row = {
+def row_of(run_id: str, event: Event, status: RowStatus) -> dict[str, Any]:
+    return {
         "id": event.id,
         "run_id": run_id,
         "event": encode(event).decode(),
+        "kind": event.kind,
+        "target": event.target,
         "status": status,
         "created_at": now(),
-        "request_key": request_key and request_key.key,
-        "request_hash": request_key and request_key.body_hash,
     }
-    await adding(inbox).run(tx.sql, row | columns)
+
+
+async def add_row(
+    tx: Transaction, run_id: str, event: Event, status: RowStatus, key: RequestKey | None, **columns: Any
+) -> None:
+    keyed = {"request_key": key and key.key, "request_hash": key and key.body_hash}
+    await adding(inbox).run(tx.sql, row_of(run_id, event, status) | keyed | columns)
 
 
 async def post(
@@ -115,14 +115,14 @@ async def report(tx: Transaction, run_id: str, workflow_id: str) -> None:
     tx.to_send.append((run_id, event))
 
 
-async def find_event(tx: Transaction, event_id: str) -> Event | None:
-    stored = await _EVENT.value(tx.sql, row=event_id)
+async def find_event(sql: AsyncConnection, event_id: str) -> Event | None:
+    stored = await _EVENT.value(sql, row=event_id)
     return None if stored is None else decode_as(stored, Event)
 
 
 async def replay(tx: Transaction, run_id: str, event_id: str) -> bool:
     """Post a stored outcome again. False if there is none."""
-    if stored := await find_event(tx, event_id):
+    if stored := await find_event(tx.sql, event_id):
         await post(tx, run_id, replace(stored, id=new_id("evt"), replayed=True))
     return stored is not None
 
@@ -159,16 +159,11 @@ async def discard_pending(tx: Transaction, run_id: str) -> None:
     await _DISCARD.run(tx.sql, {"run": run_id})
 
 
-async def undo_last_failure(tx: Transaction, run_id: str) -> None:
-    """With the earlier failures of the same call, so that no rerun takes them for its outcome."""
-    query = select(inbox.c.event).filter_by(run_id=run_id).where(inbox.c.event.contains('"kind":"failure"'))
-    events = [
-        decode_as(stored, Event)
-        for stored in await tx.sql.scalars(query.order_by(inbox.c.created_at.desc()).limit(EVENTS_PER_TURN))
-    ]
-    failures = [event for event in events if event.kind is EventKind.FAILURE]
-    undone = [event.id for event in failures if event.target == failures[0].target]
-    await tx.sql.execute(update(inbox).where(inbox.c.id.in_(undone)).values(status=RowStatus.UNDONE))
+async def undo_failures(tx: Transaction, run_id: str, targets: Collection[str]) -> None:
+    """Of effects that are asked for again, so that no rerun takes them for their outcome."""
+    failed = select(inbox.c.id, inbox.c.target).filter_by(run_id=run_id, kind=EventKind.FAILURE)
+    undone = [row.id for row in await tx.sql.execute(failed) if row.target in targets]
+    await changing(inbox).run(tx.sql, *({"row": row, "status": RowStatus.UNDONE} for row in undone))
 
 
 async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[JsonObject]]) -> None:

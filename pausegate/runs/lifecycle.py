@@ -86,7 +86,7 @@ async def _settle_own(tx: Transaction, run: Run) -> Outstanding:
         run.status = RunStatus.PAUSED
 
     async def rest() -> JsonObject:
-        return (await rest_of(tx.sql, run, live)).as_json()
+        return (await rest_of(tx.sql, run)).as_json()
 
     if run.status not in (before, RunStatus.RUNNING):
         kind = run.status if run.status in (RunStatus.PAUSED, RunStatus.FAILED) else "finished"

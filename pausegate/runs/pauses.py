@@ -1,5 +1,6 @@
 """Pause rows. Whatever ends a pause claims its row under the run's lock, so exactly one wins."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -12,7 +13,7 @@ from pausegate.interpreter.values import JsonObject
 from pausegate.runs import inbox, lineage
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.inbox import Waiter
-from pausegate.runs.run import Run, RunStatus
+from pausegate.runs.run import Run, RunStatus, family_below
 from pausegate.store.prepared import Prepared, adding_new, among
 from pausegate.store.tables import pauses, runs
 
@@ -38,6 +39,10 @@ _OLDEST_FIRST = (
 _THIS = pauses.c.id == bindparam("pause")
 _ONE = Prepared(_OLDEST_FIRST.where(_THIS))
 _OWN_LIVE = Prepared(_OLDEST_FIRST.where(pauses.c.run_id == bindparam("run"), pauses.c.status.in_(LIVE)))
+_SHOWN = _OLDEST_FIRST.where(among(pauses.c.status, "statuses"), pauses.c.kind.not_in(ALARMS)).limit(
+    PAUSES_SHOWN
+)
+_OWN_SHOWN = Prepared(_SHOWN.where(pauses.c.run_id == bindparam("run")))
 _CLAIM = Prepared(
     update(pauses)
     .where(_THIS)
@@ -65,7 +70,6 @@ class Pause:
     detail: JsonObject
     status: str
     opened_at: datetime
-    ended_at: datetime | None
     ended_by: str | None
     # The resume or decision that ended it, which a retry gets again.
     outcome_id: str | None
@@ -88,27 +92,25 @@ async def own_live_pauses(sql: AsyncConnection, run_id: str) -> list[Pause]:
     return [Pause(**row) for row in await _OWN_LIVE.rows(sql, run=run_id)]
 
 
-async def pauses_under(sql: AsyncConnection, run: Run, *conditions: ColumnElement[bool]) -> list[Pause]:
+async def pauses_under(
+    sql: AsyncConnection, run: Run, statuses: Collection[PauseStatus], *conditions: ColumnElement[bool]
+) -> list[Pause]:
     """The oldest pauses of the run and of its children, as callers see them."""
-    within = pauses.c.run_id == run.id
-    if run.has_children:
-        within = (pauses.c.root_id == run.root_id) & runs.c.lineage.startswith(run.lineage, autoescape=True)
-    return await find_pauses(sql, within, pauses.c.kind.not_in(ALARMS), *conditions, limit=PAUSES_SHOWN)
+    given = {"statuses": list(statuses)}
+    if conditions or run.has_children:
+        within = (
+            (pauses.c.root_id == run.root_id) & family_below(run)
+            if run.has_children
+            else pauses.c.run_id == run.id
+        )
+        return [
+            Pause(**row) for row in (await sql.execute(_SHOWN.where(within, *conditions), given)).mappings()
+        ]
+    return [Pause(**row) for row in await _OWN_SHOWN.rows(sql, run=run.id, **given)]
 
 
 async def open_under(sql: AsyncConnection, run: Run, *conditions: ColumnElement[bool]) -> list[Pause]:
-    return await pauses_under(sql, run, pauses.c.status == PauseStatus.OPEN, *conditions)
-
-
-async def live_under(sql: AsyncConnection, run: Run) -> list[Pause]:
-    if run.has_children:
-        return await pauses_under(sql, run, pauses.c.status.in_(LIVE))
-    return as_shown(await own_live_pauses(sql, run.id), *LIVE)
-
-
-def as_shown(own: list[Pause], *statuses: PauseStatus) -> list[Pause]:
-    """What `pauses_under` would find for a run without children."""
-    return [pause for pause in own if pause.status in statuses and pause.kind not in ALARMS][:PAUSES_SHOWN]
+    return await pauses_under(sql, run, [PauseStatus.OPEN], *conditions)
 
 
 async def find_pause(sql: AsyncConnection, pause_id: str) -> Pause | None:
@@ -128,7 +130,6 @@ async def open_pause(tx: Transaction, run: Run, pause: OpenPause) -> bool:
         "detail": pause.detail,
         "status": PauseStatus.OPENING if pause.kind is PauseKind.APPROVAL else PauseStatus.OPEN,
         "opened_at": now(),
-        "ended_at": None,
         "ended_by": None,
     }
     place = {"id": pause.id, "run_id": run.id, "root_id": run.root_id, "node_id": pause.node_id}
@@ -151,12 +152,12 @@ async def claim(
 ) -> bool:
     """End the pause that `event` targets and post the event. False if something else ended it first."""
     outcome_id = None if event.kind in (EventKind.TIMER, EventKind.FAILURE) else event.id
-    ended = {"status": PauseStatus.CLAIMED, "ended_at": now(), "ended_by": by, "outcome_id": outcome_id}
+    ended = {"status": PauseStatus.CLAIMED, "ended_by": by, "outcome_id": outcome_id}
     if not await _CLAIM.rows(tx.sql, pause=event.target, run=run.id, **ended):
         return False
     await inbox.post(tx, run.id, event, waiter)
-    for run_id in lineage.run_ids(run.lineage):
-        (await tx.runs.get(run_id)).status = RunStatus.RUNNING
+    for each in await tx.runs.line_of(run):
+        each.status = RunStatus.RUNNING
     return True
 
 

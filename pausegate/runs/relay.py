@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
 from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import bindparam, select, update
 
@@ -14,7 +11,7 @@ from pausegate.interpreter.values import decode_as
 from pausegate.runs.context import Context, now
 from pausegate.runs.courier import Delivery
 from pausegate.runs.inbox import HEAD_START, RowStatus
-from pausegate.store.polling import poll
+from pausegate.store.chores import poll
 from pausegate.store.tables import inbox
 
 logger = logging.getLogger(__name__)
@@ -61,13 +58,3 @@ async def _send_due_rows(context: Context) -> int:
             still_due = (inbox.c.id == bindparam("row")) & inbox.c.deliver_at.is_not(None)
             await sql.execute(update(inbox).where(still_due).values(deliver_at=bindparam("next_at")), change)
     return len(reached)
-
-
-@asynccontextmanager
-async def alongside(*chores: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Run chores for as long as the block. If one fails, so does the block."""
-    async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(chore) for chore in chores]
-        yield
-        for task in tasks:
-            task.cancel()

@@ -6,13 +6,14 @@ from pausegate.audit.log import append
 from pausegate.directory.callers import Action, Caller
 from pausegate.errors import BusinessKeyInUse, InvalidState
 from pausegate.interpreter.messages import EventKind, PauseKind
+from pausegate.interpreter.rerun import awaited_in
 from pausegate.runs import inbox
 from pausegate.runs.answers import Ticket, next_rest
 from pausegate.runs.context import Context, Transaction
 from pausegate.runs.inbox import Waiter
 from pausegate.runs.run import Run, RunStatus, of_flow
-from pausegate.runs.start import start_event_id
-from pausegate.runs.stored_state import wind_back
+from pausegate.runs.start import start_event
+from pausegate.runs.stored_state import load_state, wind_back
 from pausegate.store.tables import pauses, runs
 
 
@@ -26,10 +27,10 @@ async def revive(tx: Transaction, run: Run, waiter: Waiter | None = None) -> str
             raise BusinessKeyInUse(f"Run '{other}' now has the business key '{run.business_key}'")
     await inbox.discard_pending(tx, run.id)
     if run.status == RunStatus.FAILED:
-        await inbox.undo_last_failure(tx, run.id)
+        awaited = awaited_in(await load_state(tx.sql, run.id, ["awaiting"]))
+        await inbox.undo_failures(tx, run.id, {*awaited, (run.ending or {}).get("failed_effect", "")})
     run.status, run.ending, run.completed_at = RunStatus.RUNNING, None, None
-    start = await inbox.find_event(tx, start_event_id(run.id))
-    event = inbox.new_event(EventKind.RETRY, data=start.data if start else None)
+    event = inbox.new_event(EventKind.RETRY, data=(await start_event(tx.sql, run.id)).data)
     await inbox.post(tx, run.id, event, waiter)
     return event.id
 

@@ -17,7 +17,7 @@ from pausegate.interpreter.messages import Ending, Event, EventKind, PauseKind
 from pausegate.interpreter.recall import Answer
 from pausegate.interpreter.rerun import CannotRerun, awaited_in, rerun
 from pausegate.interpreter.state import Changes, RunState
-from pausegate.interpreter.values import JsonObject, decode_as, encode
+from pausegate.interpreter.values import JsonObject, decode_as
 from pausegate.runs import inbox, lineage, pauses
 from pausegate.runs.context import Transaction, now
 from pausegate.runs.inbox import RowStatus, Waiter
@@ -25,7 +25,7 @@ from pausegate.runs.lifecycle import close_child, end_run, report_of, settle
 from pausegate.runs.pauses import PauseStatus
 from pausegate.runs.repair import revive
 from pausegate.runs.run import Run, RunStatus, family_below, flow_of
-from pausegate.runs.start import start_event_id
+from pausegate.runs.start import start_event, start_event_id
 from pausegate.runs.stored_state import load_state, save_changes, save_steps
 from pausegate.store import tables
 from pausegate.store.database import upsert
@@ -38,9 +38,7 @@ _FIRST_OF = Prepared(select(_rows.event).where(among(_rows.id, "ids")).order_by(
 
 
 async def first_trigger(tx: Transaction, run: Run) -> Trigger:
-    start = await inbox.find_event(tx, start_event_id(run.id))
-    assert start is not None
-    return msgspec.convert(start.data, Trigger)
+    return msgspec.convert((await start_event(tx.sql, run.id)).data, Trigger)
 
 
 async def current_trigger(tx: Transaction, run: Run) -> Trigger:
@@ -77,8 +75,8 @@ async def run_anew(
     if played.ending:
         await end_run(tx, run, played.ending)
     await settle(tx, run)
-    for run_id in lineage.run_ids(run.lineage)[:-1]:
-        await settle(tx, await tx.runs.get(run_id))
+    for ancestor in (await tx.runs.line_of(run))[:-1]:
+        await settle(tx, ancestor)
     return event_id
 
 
@@ -89,16 +87,17 @@ async def _children(tx: Transaction, run: Run) -> list[Run]:
 
 async def _history(tx: Transaction, run: Run, children: list[Run]) -> list[Answer]:
     query = select(_rows.event, _rows.created_at).where(
-        _rows.run_id == run.id, _rows.status.in_([RowStatus.PENDING, RowStatus.CONSUMED])
+        _rows.run_id == run.id,
+        _rows.status.in_([RowStatus.PENDING, RowStatus.CONSUMED]),
+        _rows.target != "",
+        ~_rows.target.startswith("run_", autoescape=True),
     )
-    rows = await tx.sql.execute(query.order_by(_rows.created_at).limit(MAX_EVENTS * 2))
+    rows = await tx.sql.execute(query.order_by(_rows.created_at).limit(MAX_EVENTS + 1))
     answers = [Answer(decode_as(row.event, Event), row.created_at) for row in rows]
     # A child that its parent closed has given no answer, whatever it reported then.
     ended = [child for child in children if child.is_over and not (child.ending or {}).get("by_parent")]
     reports = [Answer(report_of(child, run), child.completed_at or now()) for child in ended]
-    return [
-        each for each in answers if each.event.target and not each.event.target.startswith("run_")
-    ] + reports
+    return answers + reports
 
 
 async def _written(tx: Transaction, run: Run) -> set[str]:
@@ -142,14 +141,7 @@ async def _close_the_past(
 
 async def replace_state(tx: Transaction, run: Run, trigger: Trigger, state: RunState) -> None:
     amended = Event(_amended_id(run), EventKind.START, data=plain(trigger))
-    row = {
-        "id": amended.id,
-        "run_id": run.id,
-        "event": encode(amended).decode(),
-        "status": RowStatus.CONSUMED,
-        "created_at": now(),
-    }
-    await tx.sql.execute(upsert(tx.sql, tables.inbox), row)
+    await tx.sql.execute(upsert(tx.sql, tables.inbox), inbox.row_of(run.id, amended, RowStatus.CONSUMED))
     await tx.sql.execute(delete(tables.run_state).filter_by(run_id=run.id))
     await save_changes(tx.sql, run, Changes(state))
     # Whatever a workflow holds is out of step, and there is no earlier pause to wind back to.

@@ -11,7 +11,7 @@ from pausegate.approvals.seats import pending_holders, seats_of
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject
 from pausegate.runs.context import now
-from pausegate.runs.pauses import Pause, PauseStatus, as_shown, open_under, shows_screen
+from pausegate.runs.pauses import Pause, open_under, shows_screen
 from pausegate.runs.run import Run, RunStatus
 from pausegate.views import Timestamp, View
 
@@ -89,7 +89,7 @@ class Rest(View):
     held_until: Timestamp | None = None
 
 
-async def rest_of(sql: AsyncConnection, run: Run, own_live: list[Pause] | None = None) -> Rest:
+async def rest_of(sql: AsyncConnection, run: Run) -> Rest:
     reached = {
         "run_id": run.id,
         "flow_name": run.flow_name,
@@ -100,8 +100,7 @@ async def rest_of(sql: AsyncConnection, run: Run, own_live: list[Pause] | None =
         return Rest.model_validate(
             {**(run.ending or {}), **reached, "summary": run.summary, "repairable": run.is_restorable}
         )
-    is_known = own_live is not None and not run.has_children
-    open_pauses = as_shown(own_live or [], PauseStatus.OPEN) if is_known else await open_under(sql, run)
+    open_pauses = await open_under(sql, run)
     screen = next((screen_of(pause) for pause in open_pauses if shows_screen(run, pause)), None)
     return Rest.model_validate({**reached, "screen": screen, "waiting_for": await waiting(sql, open_pauses)})
 

@@ -13,6 +13,7 @@ from pausegate.errors import RunNotFound
 from pausegate.flows.catalog import definition_of
 from pausegate.interpreter.flow import Flow, load_flow
 from pausegate.interpreter.values import JsonObject
+from pausegate.runs import lineage
 from pausegate.store.prepared import Prepared, adding_new, changing
 from pausegate.store.tables import runs
 
@@ -134,6 +135,10 @@ class LockedRuns:
         run = await self.find(run_id)
         assert run is not None, "rows of runs are never removed"
         return run
+
+    async def line_of(self, run: Run) -> list[Run]:
+        """From its root down to itself."""
+        return [await self.get(run_id) for run_id in lineage.run_ids(run.lineage)]
 
     async def load(self, query: Select[*tuple[object, ...]]) -> list[Run]:
         """Runs of a family whose lock this transaction holds."""

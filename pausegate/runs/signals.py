@@ -26,7 +26,7 @@ from pausegate.interpreter import values
 from pausegate.interpreter.draft import plain
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.messages import Event, EventKind, OpenPause
-from pausegate.interpreter.nodes import Map, Subflow, Wait
+from pausegate.interpreter.nodes import Wait
 from pausegate.interpreter.resume import Resume, reserved_writes
 from pausegate.interpreter.schema import suggest
 from pausegate.runs import inbox, lineage, pauses
@@ -35,7 +35,7 @@ from pausegate.runs.answers import Ticket, next_rest, once, request_key, still_r
 from pausegate.runs.context import Context, Transaction, now
 from pausegate.runs.inbox import RowStatus, Waiter
 from pausegate.runs.rest import Rest
-from pausegate.runs.run import Run, RunStatus, find_run, flow_of, new_id
+from pausegate.runs.run import Run, RunStatus, find_run, flow_of, new_id, of_flow
 from pausegate.runs.turns import RawSignal
 from pausegate.store import tables
 from pausegate.store.prepared import Prepared, among
@@ -81,16 +81,14 @@ async def send_signal(
 
     ticket = await once(context, key, attempt)
     assert ticket is not None
-    if not caller.may(
-        Action.RESUME, Action.START, Action.READ_RUNS
-    ):  # where the run goes, and what it holds, is not for this caller
-        return still_running(ticket)
+    if not caller.may(Action.RESUME, Action.START, Action.READ_RUNS):
+        return still_running(ticket)  # where the run goes, and what it holds, is not for this caller
     return await next_rest(context, ticket)
 
 
 async def take_raw_signal(tx: Transaction, run: Run, signal: RawSignal) -> None:
     """Anyone in the namespace can send one, so it passes the same checks, and counts only once."""
-    if await inbox.find_event(tx, signal.id):
+    if await inbox.find_event(tx.sql, signal.id):
         return
     try:
         require_live(run)
@@ -163,7 +161,7 @@ async def _check_early(tx: Transaction, run: Run, name: str, resume: Resume) -> 
     """Refuse now what no wait of the run would take later."""
     flow = await flow_of(tx.sql, run)
     waits = _waits_by_signal(flow)
-    if name not in waits and not _has_children(flow):
+    if name not in waits and not flow.has_children:
         raise InvalidSignal(f"No wait of flow '{flow.name}' has the signal '{name}'; {suggest(name, waits)}")
     if faults := list(reserved_writes(resume)):
         raise InvalidSignal.of("The signal was refused", faults)
@@ -184,16 +182,9 @@ def _waits_by_signal(flow: Flow) -> dict[str, list[str]]:
     return waits
 
 
-def _has_children(flow: Flow) -> bool:
-    return any(isinstance(node, Subflow | Map) for node in flow.nodes_by_id.values())
-
-
 async def _find_addressee(sql: AsyncConnection, caller: Caller, name: str, to: Addressee) -> str:
     if to.run_id is not None:
-        run = await find_run(sql, to.run_id)
-        if run is None or to.flow_name not in (None, run.flow_name):
-            raise RunNotFound(f"Run '{to.run_id}' never existed")
-        return run.id
+        return of_flow(await find_run(sql, to.run_id), to.flow_name, to.run_id).id
     query = select(tables.runs).filter_by(business_key=to.business_key, completed_at=None)
     rows = await sql.execute(query if to.flow_name is None else query.filter_by(flow_name=to.flow_name))
     if not (found := [Run(**row) for row in rows.mappings()]):

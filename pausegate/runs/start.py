@@ -15,7 +15,6 @@ from pausegate.interpreter.draft import plain
 from pausegate.interpreter.expressions import ExpressionError, holds, render_text
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.messages import Event, EventKind
-from pausegate.interpreter.nodes import Map, Subflow
 from pausegate.interpreter.steps import empty_summary
 from pausegate.interpreter.values import JsonObject
 from pausegate.records.sources import lives_elsewhere
@@ -108,7 +107,7 @@ async def start_run(
     if not published.is_runnable:
         state = f"has the status '{flow.status}'" if published.enabled else "is switched off"
         raise FlowDisabled(f"Flow '{flow.name}' {state}")
-    declared = {name: trigger.params[name] for name in flow.input_names if name in trigger.params}
+    declared = flow.inputs_among(trigger.params)
     trigger = replace(trigger, params=declared, flow_name=flow.name, started_at=(started_at := now()))
     try:
         should_start, own_key = (
@@ -125,7 +124,7 @@ async def start_run(
         shown |= {"object": subject.object_name, "recordId": subject.record.get("id")}
         if flow.may_need_approval or parentage:
             shown["livesElsewhere"] = await lives_elsewhere(tx.sql, subject.object_name)
-    if parentage is None and any(isinstance(node, Subflow | Map) for node in flow.nodes_by_id.values()):
+    if parentage is None and flow.has_children:
         shown["publication"] = published.publication
     run = Run(
         id=trigger.run_id,
@@ -177,3 +176,9 @@ def _ask_start_node(flow: Flow, trigger: Trigger) -> tuple[bool, str | None]:
 
 def start_event_id(run_id: str) -> str:
     return f"start_{run_id}"
+
+
+async def start_event(sql: AsyncConnection, run_id: str) -> Event:
+    event = await inbox.find_event(sql, start_event_id(run_id))
+    assert event is not None, "even pruning keeps it"
+    return event

@@ -33,11 +33,10 @@ def start_pausegate(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callab
 
     def start(**options: str | Path) -> DevServer:
         folder = tmp_path_factory.mktemp("pausegate")
-        target, log = folder / "target.json", folder / "dev.log"
-        flags = [
-            f"--{name.replace('_', '-')}={value}"
-            for name, value in ({"data_dir": folder, "port": "0"} | options).items()
-        ]
+        options = {"data_dir": folder, "port": "0", **options}
+        target, log = Path(options["data_dir"], "target.json"), folder / "dev.log"
+        target.unlink(missing_ok=True)
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         # A developer's own settings may name a real mail server or webhook.
         environment = {
             name: value

@@ -5,8 +5,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from pausegate.cli.documents import read_document
-from pausegate.errors import InvalidScreenInput, InvalidSignal, PermissionDenied
+from pausegate.errors import PermissionDenied
 from pausegate.interpreter.advance import advance
 from pausegate.interpreter.beginning import Trigger, first_scope
 from pausegate.interpreter.draft import Draft, plain
@@ -32,11 +34,12 @@ from pausegate.interpreter.messages import (
 )
 from pausegate.interpreter.nodes.approval_config import hours
 from pausegate.interpreter.rerun import awaited_in
-from pausegate.interpreter.resume import Resume, forbidden_writes
+from pausegate.interpreter.resume import Resume
 from pausegate.interpreter.state import RunState
 from pausegate.interpreter.validation import validate_flow
 from pausegate.interpreter.values import Json, JsonObject, decode, encode
 from pausegate.interpreter.visit import Visit
+from pausegate.runs.acceptance import require_acceptable
 
 # By node id: the answer, an exception with which the node fails, or a function of what was sent.
 Stubs = Mapping[str, Any]
@@ -108,12 +111,7 @@ class FlowRun:
         visit = Visit(draft, at)
         if visit.node.resumed_by is not Authority.CALLER:
             raise PermissionDenied(f"Only the service that owns it can end the pause at '{node_id}'")
-        if faults := list(visit.node.answer_faults(visit, resume.inputs)) or list(
-            forbidden_writes(visit, resume)
-        ):
-            raise (InvalidScreenInput if pause.kind is PauseKind.SCREEN else InvalidSignal).of(
-                "The resume was refused", faults
-            )
+        require_acceptable(visit, resume)
         return self._take(Event("", EventKind.RESUME, pause.id, plain(resume)))
 
     def decide(self, node_id: str, decision: str = "approve", **outputs: Any) -> Self:
@@ -132,14 +130,10 @@ class FlowRun:
     def wait(self, duration: timedelta) -> Self:
         """Move the clock. Timers and deadlines fire in order, each at its own time."""
         until = self.now + duration
-        while not self._ending and (
-            due := [
-                each
-                for key, each in self._deadlines.items()
-                if key in awaited_in(self._state) and each[0] <= until
-            ]
-        ):
-            moment, event = min(due, key=lambda each: each[0])
+        while not self._ending and self._deadlines:
+            moment, event = min(self._deadlines.values(), key=lambda each: each[0])
+            if moment > until:
+                break
             self.now = max(self.now, moment)
             self._take(event)
         self.now = until
@@ -162,10 +156,14 @@ class FlowRun:
 
     def _take(self, event: Event) -> Self:
         events, is_busy = [event], True
+        if event.kind in (EventKind.RESUME, EventKind.DECISION):
+            self._succeeded[event.target] = replace(event, replayed=True)
         while (events or is_busy) and not self._ending:
             proposal = advance(self._flow, self._state, events, self.now)
             proposal.changes.apply_to(self._state)
             self._ending, is_busy = proposal.ending, proposal.busy
+            awaited = self._state.get("awaiting", {})
+            self._deadlines = {key: due for key, due in self._deadlines.items() if key in awaited}
             events = [
                 answer
                 for effect in proposal.effects
@@ -174,12 +172,14 @@ class FlowRun:
         return self
 
     def _answer(self, ask: Ask) -> Event | None:
-        if isinstance(ask, OpenPause):
-            self._note_deadline(ask)
-            return None
-        # As in a real run, a retry does not repeat a write that has succeeded.
+        # As in a real run, a retry repeats no answer, decision or write that has succeeded.
         if ask.id in self._succeeded:
             return self._succeeded[ask.id]
+        if isinstance(ask, OpenPause):
+            if ask.kind in ALARMS and ask.due_at and ask.due_at <= self.now:
+                return Event("", EventKind.TIMER, ask.id)
+            self._note_deadline(ask)
+            return None
         self.calls.setdefault(ask.node_id, []).append(sent := _sent(ask))
         if ask.node_id not in self._stubs and not isinstance(ask, Notify):
             raise AssertionError(f"The node '{ask.node_id}' needs a stub; it sent {sent!r}")
@@ -210,7 +210,7 @@ class FlowRun:
                         Event("", EventKind.DECISION, pause.id, _AUTOMATIC[escalation.action]),
                     )
                 )
-        if due:
+        if due and pause.id in self._state.get("awaiting", {}):
             self._deadlines[pause.id] = min(due, key=lambda each: each[0])
 
 

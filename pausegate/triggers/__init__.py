@@ -1,1 +1,1 @@
-"""Starting flows on a schedule and from webhooks."""
+"""What starts runs besides a caller: schedules, webhooks, record events and a team's own workflows."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
+from more_itertools import sliced
+
 from pausegate.errors import FlowDisabled, FlowNotFound, PausegateError, StoreUnavailable
 from pausegate.flows import catalog
 from pausegate.interpreter.beginning import Trigger
@@ -39,9 +41,9 @@ async def fire_due(context: Context, flow_name: str, now: datetime) -> None:
             days = list(_days_to_sweep(config.timetable, config.time_relative, since, due))
             triggers = await _sweep(context, scope, config.time_relative, days, due)
         how = {"type": "time_relative" if config.time_relative else "schedule"}
-        for first in range(0, len(triggers), SENT_AT_ONCE):
+        for some in sliced(triggers, SENT_AT_ONCE):
             async with context.transaction() as tx:
-                for trigger in triggers[first : first + SENT_AT_ONCE]:
+                for trigger in some:
                     await start_run(tx, published, trigger, how)
         async with context.database.transaction() as sql:
             await catalog.note_fired(sql, flow_name, due)

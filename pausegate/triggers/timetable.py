@@ -15,8 +15,8 @@ from temporalio.service import RPCError, RPCStatusCode
 from pausegate.errors import StoreUnavailable
 from pausegate.flows import catalog
 from pausegate.flows.catalog import Published
+from pausegate.interpreter.fields import EPOCH
 from pausegate.interpreter.schedules import Schedule
-from pausegate.interpreter.schema import EPOCH
 from pausegate.runs.context import Context
 from pausegate.runs.turns import TICK_WORKFLOW
 

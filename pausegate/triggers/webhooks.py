@@ -1,6 +1,7 @@
 """Starts a flow for a signed call from another system, once for each delivery."""
 
 import hmac
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ async def receive(
     published, secret = await _find_hook(context, flow_name, hook_id)
     delivery_id = _verified_delivery(secret, headers, body)
     try:
-        payload = values.parse(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}")
+        payload = values.parse(body.removeprefix(BOM_UTF8).strip() or b"{}")
     except values.BadValueError as error:
         raise refusal_of("The body is not valid", error) from None
     if not isinstance(payload, dict):

@@ -10,6 +10,7 @@ from limits.aio.strategies import FixedWindowRateLimiter
 from starlette.requests import ClientDisconnect
 
 from pausegate.errors import PayloadTooLarge, TooManyRequests, ValidationFailed
+from pausegate.interpreter import values
 
 MAX_BODY_BYTES = 1024 * 1024
 
@@ -45,3 +46,9 @@ def download(name: str, content: bytes) -> Response:
         "Cache-Control": "no-store",
     }
     return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+def check_address(request: Request) -> None:
+    """Raises `BadValueError`, which names the parameter."""
+    for name, value in (*request.path_params.items(), *request.query_params.multi_items()):
+        values.check({name: value})

@@ -14,19 +14,19 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from pausegate.activities.outside_activities import OutsideActivities
 from pausegate.activities.run_activities import RunActivities
-from pausegate.approvals.handover import follow_directory
+from pausegate.approvals.reseating import follow_directory
 from pausegate.dispatch.releasing import release_held
 from pausegate.errors import SetupError, StoreUnavailable
 from pausegate.notifications.outbox import deliver_notifications
 from pausegate.operations.readiness import is_queue_shared, worker_identity
 from pausegate.operations.reconciler import reconcile
 from pausegate.operations.retention import keep_pruning
+from pausegate.runs.connecting import connect_temporal
 from pausegate.runs.context import Context
-from pausegate.runs.courier import TEMPORAL_ERRORS, connect_temporal
+from pausegate.runs.courier import TEMPORAL_ERRORS
 from pausegate.runs.large_payloads import is_only_codec
-from pausegate.runs.relay import alongside
 from pausegate.runs.turns import SEARCH_ATTRIBUTES
-from pausegate.store.polling import poll
+from pausegate.store.chores import alongside, poll
 from pausegate.triggers.timetable import keep_schedules
 from pausegate.workflows.call import CallWorkflow
 from pausegate.workflows.request import RequestWorkflow
@@ -79,6 +79,7 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
             for each in context.setup.interceptors
             if isinstance(each, Interceptor) and each not in of_client
         ],
+        max_cached_workflows=settings.cached_workflows,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=settings.sticky_queue_seconds),
         # Each open poll of a frozen worker swallows one retry, until its heartbeat is missed.
         max_concurrent_activity_task_polls=2,

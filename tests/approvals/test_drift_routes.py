@@ -3,7 +3,7 @@
 import pytest
 
 from tests.rig.approving import about_record, edges_of
-from tests.rig.flows import approval, assign, flow, loop, mark, node, post, region, screen, wait
+from tests.rig.flows import approval, assign, flow, graph, loop, mark, node, post, screen, wait
 from tests.rig.processes import eventually
 
 rework = node("rework", "approval_revise")
@@ -221,12 +221,12 @@ def test_a_bound_request_may_hold_what_is_computed_from_the_clock_or_the_decisio
 
 
 def test_the_status_field_says_approved_only_when_no_branch_has_said_no(stack):
-    legal = region(
+    legal = graph(
         approval("legal", approvalStatusField="state"), mark("no"), edges=edges_of("legal reject:no")
     )
     run = about_record(
         stack,
-        node("both", "parallel", branches=[legal, region(approval("finance", approvalStatusField="state"))]),
+        node("both", "parallel", branches=[legal, graph(approval("finance", approvalStatusField="state"))]),
     )
 
     for pause in sorted(run.reaches("paused")["waitingFor"], key=lambda pause: pause["nodeId"], reverse=True):

@@ -1,9 +1,10 @@
 from datetime import datetime, timedelta
 
-from pausegate.cli.administration import read_directory, read_objects
 from pausegate.cli.documents import read_document
+from pausegate.cli.files import read_model
+from pausegate.directory.roster import Roster
 from pausegate.directory.tokens import create_token
-from pausegate.records.declarations import apply_declarations
+from pausegate.records.declarations import Declarations, apply_declarations
 from pausegate.store.tables import approval_requests
 from tests.rig.stack import ROOT
 
@@ -12,10 +13,10 @@ EXAMPLE = ROOT / "examples" / "supplier_onboarding"
 
 def test_a_supplier_is_sent_back_corrected_escalated_and_created_once(new_stack, receiver):
     stack = new_stack().start()
-    api, roster = stack.api, read_directory(EXAMPLE / "directory.json")
+    api, roster = stack.api, read_model(EXAMPLE / "directory.json", Roster)
     stack.set_users(roster.as_json()["users"])
     stack.tokens |= {person.id: stack.administer(create_token, person.id) for person in roster.users}
-    stack.administer(apply_declarations, read_objects(EXAMPLE / "objects.yaml"))
+    stack.administer(apply_declarations, read_model(EXAMPLE / "objects.yaml", Declarations))
     definition = read_document(EXAMPLE / "flows" / "supplier_onboarding.yaml").value
     definition["variables"][0]["defaultValue"] = receiver.url
     api.publish(definition)

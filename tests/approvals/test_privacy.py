@@ -60,6 +60,21 @@ def test_a_hidden_field_is_on_no_route_and_in_no_notice_but_still_counts(stack, 
     assert receiver.calls[0].json["to"] == f"Dear {secret}2"
 
 
+def test_a_hidden_field_is_cut_from_text_that_holds_its_object(stack, receiver):
+    subject = {"row": "Row {record}", "copy": "{copy}", "nested": "Again {wrapped}"}
+    steps = (
+        assign("note", copy="Paid to {record.payee}", wrapped={"text": "As {record.payee}"}),
+        approval(hideFields=["iban"], subject=subject, binds=["pay"]),
+        post("pay", receiver.url + "/?to={record.payee}"),
+    )
+    run = about_record(stack, *steps, fields={"payee": {"name": "Acme", "iban": "SECRET"}})
+
+    assert "SECRET" not in str([request := run.request("clerk"), run.read()])
+    assert request["payload"]["copy"] == 'Paid to {"name":"Acme","iban":[hidden]'
+    run.vote()
+    assert "SECRET" in receiver.calls[0].path
+
+
 def test_the_link_in_a_notice_gives_no_right(api):
     run = api.start(gated(), {"amount": "bold"})
     request = run.request()

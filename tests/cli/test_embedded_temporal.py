@@ -14,13 +14,8 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from pausegate.cli.embedded_temporal import (
-    DATABASE,
-    EmbeddedTemporalError,
-    embedded_temporal,
-    free_port,
-    temporal_binary,
-)
+from pausegate.cli.embedded_temporal import DATABASE, embedded_temporal, free_port
+from pausegate.cli.temporal_binary import EmbeddedTemporalError, temporal_binary
 
 OWNER = """
 import asyncio, pathlib, signal, sys

@@ -1,6 +1,6 @@
 import json
 
-from tests.rig.flows import approval, flow, post, wait
+from tests.rig.flows import approval, flow, node, post, wait
 from tests.rig.processes import run_pausegate
 
 
@@ -37,3 +37,26 @@ def test_without_a_server_it_says_what_to_set(tmp_path):
     refused = run_pausegate("runs", "list", cwd=tmp_path)
 
     assert (refused.returncode, "PAUSEGATE_URL" in refused.stderr) == (1, True)
+
+
+def test_a_runs_own_words_reach_the_terminal_as_text(stack, api):
+    name = api.publish(flow(node("no", "end", outcome="refused", message="No: {why}"), inputs=["why"]))
+
+    done = stack.remote("runs", "start", name, "--params", json.dumps({"why": "\x1b]0;title\x07"}))
+
+    assert "title" in done.stdout + done.stderr and "\x1b" not in done.stdout + done.stderr
+
+
+def test_a_list_keeps_colons_and_says_when_there_is_more(stack, api):
+    name = api.publish(flow(wait("a:key:b")))
+    _, newest = (api.start(name) for _ in range(2))
+
+    listed = stack.remote("runs", "list", "--flow", name, "--limit", 1).stdout
+
+    assert "a:key:b" in listed and f"--cursor {newest.id}" in listed
+
+
+def test_a_file_that_cannot_be_read_is_named(stack, tmp_path):
+    (broken := tmp_path / "broken.yaml").write_text("name: [")
+
+    assert "broken.yaml" in stack.remote("flows", "publish", broken).stderr

@@ -2,7 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from pausegate.console.presenting import currency_of, scalar
+from pausegate.console.inputs import Form, Input
+from pausegate.console.presenting import abridged, currency_of, scalar
 
 
 @pytest.mark.parametrize(
@@ -24,3 +25,13 @@ def test_money_is_never_rounded_nor_given_a_currency_that_may_not_be_its_own(val
     key = next(iter(values))
 
     assert scalar(values[key], key, currency_of(values)).replace("\xa0", " ") == shown
+
+
+def test_a_tiny_default_is_shown_so_that_it_can_be_sent_back():
+    field = Input.of_field({"name": "rate", "defaultValue": Decimal("1e-7")})
+
+    assert field.take(Form({field.key: field.first_text})) == Decimal("1e-7")
+
+
+def test_an_object_that_is_cut_says_so():
+    assert abridged(dict.fromkeys(map(str, range(300))))["…"] == "and 100 more"

@@ -129,6 +129,24 @@ def test_a_token_that_expires_during_a_wait_is_renewed_once_for_all_runs(stack, 
     ]
 
 
+def test_saving_a_connection_during_a_renewal_does_not_spend_its_token_twice(api, connect, receiver, other):
+    other.script, auth = (
+        [issued("token", "refresh-2")],
+        oauth(other.url, "refresh_token", refreshToken="refresh-1"),
+    )
+    name = connect(receiver.url, auth=auth)
+    first, second = (api.start(on(name, wait())) for _ in range(2))
+    other.gate.clear()
+    api.abandon("starter", f"{first.path}/resume")
+    eventually(lambda: other.calls)
+
+    connect(receiver.url, name, auth=auth)
+    api.abandon("starter", f"{second.path}/resume")
+    other.gate.set()
+
+    assert first.reaches("completed") and second.reaches("completed") and len(other.calls) == 1
+
+
 def test_a_token_is_renewed_when_its_time_is_up_or_it_is_turned_down(api, connect, receiver, other):
     other.script, receiver.script = (
         [issued("token-1", life=1), issued("token-2"), issued("token-3")],

@@ -101,3 +101,9 @@ def test_a_caller_can_be_cancelled_while_its_record_cannot_be_read(stack, team, 
     with pytest.raises(WorkflowFailureError) as failure:
         team.wait(asking.result())
     assert is_cancelled_exception(failure.value.cause)
+
+
+def test_an_approver_may_have_a_colon_in_its_name(api, team, granted, ref):
+    team.ask("approval", subject={"ref": ref}, approvers=["team:eu:finance", "clerk"])
+
+    assert "clerk" in api.get("admin", request_about(api, ref)).body["pending_approvers"]

@@ -129,6 +129,16 @@ def test_a_record_behind_a_connection(stack, api, receiver, ref):
     assert (missing.status, unknown.status) == (404, 503)
 
 
+def test_a_refusal_inside_a_200_is_not_taken_for_the_record(stack, api, receiver, ref):
+    api.call("admin", "PUT", f"/connections/books_{ref}", {"baseUrl": receiver.url, "errorPath": "error"})
+    name = stack.declare(source={"type": "http", "connection": f"books_{ref}", "path": "/invoices/{id}"})
+    receiver.script = [(200, {}, b'{"ok": false, "error": "ratelimited"}')]
+
+    refused = api.get("starter", f"/data/{name}/7")
+
+    assert (refused.status, "ratelimited" in str(refused.body)) == (503, True)
+
+
 def test_an_event_counts_once_and_knows_what_came_before(api, invoices):
     changed = on_record(invoices.name, "record-after-update", condition="previous.amount != record.amount")
     name = api.publish(flow(changed, mark("ran")))

@@ -10,7 +10,7 @@ import pytest
 from pausegate.errors import InvalidScreenInput, PermissionDenied
 from pausegate.testing import FlowRun
 from tests.rig.approving import gated
-from tests.rig.flows import attempt, flow, mark, post, screen, timer
+from tests.rig.flows import approval, attempt, flow, mark, node, post, screen, timer
 from tests.rig.processes import clean_environment, python_module
 from tests.rig.stack import ROOT
 
@@ -39,6 +39,25 @@ def test_calls_need_a_stub_which_may_fail_them():
     assert (run.output, run.calls["pay"][0]["body"]) == ({"trail": "caught;"}, {"amount": 5})
     with pytest.raises(AssertionError, match="needs a stub"):
         FlowRun(paying)
+
+
+def test_a_retry_keeps_a_decision():
+    answers = [OSError("down"), {}]
+    paying = flow(
+        attempt("guard", approval(), post("pay", "https://erp.example/pay"), retry={"maxRetries": 1})
+    )
+
+    run = FlowRun(paying, stubs={"pay": lambda sent: answers.pop(0)}).decide("gate")
+
+    assert (run.wait(timedelta(minutes=1)).status, answers) == ("completed", [])
+
+
+def test_a_map_over_large_items_needs_no_wait():
+    each = node("each", "map", collection="{items}", flowName="child", input={"text": "{item}"})
+
+    run = FlowRun(flow(each, inputs=["items"]), {"items": ["a" * 2**20, "b"]}, stubs={"each": {}})
+
+    assert run.status == "completed"
 
 
 def test_the_examples_of_the_manual_pass(tmp_path):

@@ -94,3 +94,13 @@ def test_a_failed_call_fails_the_run_at_that_node():
 
     assert (run.ending.status, run.ending.error, run.trail) == ("failed", "Node 'pay' failed: HTTP 422", "")
     assert (run.steps[-1]["nodeId"], run.steps[-1]["status"]) == ("pay", "failure")
+
+
+def test_a_question_mark_in_the_fragment_does_not_swallow_the_query():
+    assert paying(url=f"{URL}#a?b", query={"q": 1}).at("pay").request.url == f"{URL}?q=1"
+
+
+def test_a_blank_field_of_a_form_counts_as_sent():
+    request = paying(body={"a": "", "b": "1"}, bodyFormat="form").at("pay").request
+
+    assert request.sent_body == {"a": "", "b": "1"}

@@ -8,7 +8,7 @@ from pausegate.interpreter.migration import CannotMigrate, migrate
 from pausegate.interpreter.validation import validate_flow
 from pausegate.testing import FlowRun
 from tests.rig.approving import edges_of
-from tests.rig.flows import approval, assign, attempt, flow, loop, mark, node, parallel, post, region, wait
+from tests.rig.flows import approval, assign, attempt, flow, graph, loop, mark, node, parallel, post, wait
 
 NODES = [
     *map(wait, ("hold", "later", "other")),
@@ -152,14 +152,14 @@ def test_a_write_does_not_come_again_in_the_same_pass_through_a_block(block):
 
 
 def test_what_follows_a_block_counts_if_a_rejection_can_leave_it():
-    branch = region(
+    branch = graph(
         approval("gate"),
         mark("yes"),
         mark("no"),
         mark("end"),
         edges=edges_of("gate approve:yes end", "gate reject:no end"),
     )
-    both = node("both", "parallel", branches=[branch, region(mark("beside"))])
+    both = node("both", "parallel", branches=[branch, graph(mark("beside"))])
 
     with pytest.raises(CannotMigrate, match="not as it was"):
         move(revision("start both trail=='yes'?pay", both), revision("start both pay", both))

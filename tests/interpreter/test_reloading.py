@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pausegate.interpreter.messages import ALARMS, Dispatch, EventKind, OpenPause, PauseKind, StartChild
 from pausegate.interpreter.rerun import awaited_in, rerun
-from tests.rig.flows import approval, assign, attempt, edge, flow, mark, node, post, region, timer, wait
+from tests.rig.flows import approval, assign, attempt, edge, flow, graph, mark, node, post, timer, wait
 from tests.rig.simulation import Simulation
 
 CONDITIONS = ["true", "false", "n % 2 == 0", "n > 2", "size(trail) < 30", "missing"]
@@ -45,7 +45,7 @@ def nodes(draw, names, depth):
 
 @st.composite
 def graphs(draw, names, depth):
-    line = region(*(draw(nodes(names, depth)) for _ in range(draw(st.integers(1, 3)))), mark(next(names)))
+    line = graph(*(draw(nodes(names, depth)) for _ in range(draw(st.integers(1, 3)))), mark(next(names)))
     ids = [each["id"] for each in line["nodes"]]
     for index, source in enumerate(ids[:-1]):
         ahead, behind = draw(st.sampled_from(ids[index + 1 :])), draw(st.sampled_from(ids[: index + 1]))

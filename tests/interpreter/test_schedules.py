@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from pausegate.interpreter.schema import EPOCH
+from pausegate.interpreter.fields import EPOCH
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
 from tests.rig.flows import flow, node
 

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import update
+import pytest
+from sqlalchemy import select, update
 
 from pausegate.store import tables
-from tests.rig.approving import about_record, gated
-from tests.rig.flows import approval, flow, mark, node, post, subflow, timer, wait
+from tests.rig.approving import RecordRun, about_record, edges_of, gated
+from tests.rig.flows import approval, attempt, edge, flow, mark, node, on_record, post, subflow, timer, wait
 from tests.rig.processes import eventually, start_all
 
 
@@ -50,6 +51,43 @@ def test_a_retry_goes_on_from_the_failed_node_under_the_same_key(stack, api, rec
         1,
         True,
     )
+
+
+def test_a_retry_keeps_a_failure_that_the_flow_has_handled(stack, receiver):
+    steps = [post(name, f"{receiver.url}/{name}", body={}) for name in ("usual", "instead", "pay")]
+    edges = [edge("usual", "instead", type="fault"), *edges_of("start usual", "instead gate hold pay")]
+    receiver.script, name = [422], stack.declare()
+    flow_name = stack.api.publish(flow(on_record(name), *steps, approval(), wait(), edges=edges))
+    run = RecordRun(stack.api, flow_name, "", record_path=f"/data/{name}/{stack.api.add(name, amount=1)}")
+    run.id = stack.api.paused_run(flow_name).id
+    run.vote()
+    run.pause()
+    # As when a node fails by itself, with no call's failure behind it.
+    ended = {"status": "failed", "ending": {"status": "failed"}, "completed_at": datetime.now(UTC)}
+    stack.transact(lambda sql: sql.execute(update(tables.runs).filter_by(id=run.id).values(ended)))
+
+    assert outcomes(repair("retry", run)) == ["retried"]
+    run.pause()
+    run.edit(amount=2)
+    run.resume()
+
+    assert run.request()["payload"]["amount"] == 2
+    assert [call.path for call in receiver.calls] == ["/usual", "/instead"]
+
+
+@pytest.mark.parametrize("is_in_block", [False, True])
+def test_a_write_that_is_retried_after_an_edit_is_approved_again(stack, receiver, is_in_block):
+    pay, receiver.script = post("pay", receiver.url, body={"amount": "{record.amount}"}), [422]
+    run = about_record(stack, approval(), attempt("guard", pay) if is_in_block else pay)
+    run.vote()
+    run.reaches("failed")
+    run.edit(amount=5)
+
+    repair("retry", run)
+    run.vote()
+
+    run.reaches("completed")
+    assert [call.json["amount"] for call in receiver.calls] == [4200, 5]
 
 
 def test_a_dismissed_failure_leaves_the_list_until_the_run_fails_again(stack, api, receiver):
@@ -138,6 +176,19 @@ def test_a_terminated_workflow_is_reported_and_then_rebuilt_or_cancelled(new_sta
     napping.reaches("completed")
     assert (len(receiver.calls), kinds_of(voted), kinds_of(unwanted)) == (1, [], [])
     assert "rebuild_run" in audited(stack, voted)
+
+
+def test_a_terminated_workflow_is_found_before_its_turn(new_stack):
+    stack = new_stack().start()
+    run = stack.api.start(flow(wait()))
+    # At five a second, these would keep it waiting for 17 minutes.
+    [row] = stack.transact(lambda sql: sql.execute(select(tables.runs))).mappings()
+    others = [{**row, "id": f"run_0{number:04}", "head": None} for number in range(5000)]
+    stack.transact(lambda sql: sql.execute(tables.runs.insert(), others))
+
+    stack.temporal.call(lambda client: client.get_workflow_handle(run.id).terminate())
+
+    eventually(lambda: kinds_of(run) == ["lost_in_temporal"])
 
 
 def test_a_run_that_the_workers_cannot_take_further_is_reported(new_stack):

@@ -58,3 +58,9 @@ def test_an_export_holds_no_secret_and_a_round_trip_loses_nothing(new_stack, rec
     held = api.start(flow(post("pay", "/pay", connection="erp", body={})), user="admin").pause()
     assert ("token has not been given" in held["problem"], len(receiver.calls)) == (True, 1)
     assert json.loads((second / "manifest.json").read_text())["format"] == 1
+
+
+def test_an_export_that_cannot_be_written_says_so(stack, tmp_path):
+    refused = stack.cli("export", tmp_path / "missing" / "export")
+
+    assert (refused.returncode, "cannot be written" in refused.stderr) == (1, True)

@@ -1,8 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from pausegate.store import tables
+from pausegate.store.tables import approval_requests
 from tests.rig.flows import approval, assign, edge, flow, post, subflow, wait
 from tests.rig.processes import eventually
 
@@ -75,3 +76,24 @@ def test_only_with_a_retention_are_old_runs_pruned_and_their_receipts_stay_the_s
         assert "private" not in kept and "GB33" not in kept
     assert api.trigger(name, key="order-1").headers["location"].endswith(old.id)
     assert stack.cli("audit", "verify").returncode == 0
+
+
+def test_a_list_of_requests_is_counted_up_to_a_thousand(new_stack):
+    api = (stack := new_stack().start()).api
+    api.start(flow(approval()))
+    [row] = stack.transact(lambda sql: sql.execute(select(approval_requests))).mappings()
+
+    def total_with(numbers):
+        copies = [{**row, "id": f"areq_{number}", "pause_id": f"pause_{number}"} for number in numbers]
+        stack.transact(lambda sql: sql.execute(approval_requests.insert(), copies))
+        return api.get("admin", "/approvals/requests", limit=1).body.get("total")
+
+    assert (total_with(range(999)), total_with([999])) == (1000, None)
+    assert api.get("admin", "/approvals/requests", limit=5, offset=1000).body["total"] == 1001
+
+
+def test_a_reason_has_a_limit_and_a_path_no_nul(api):
+    run = api.start(flow(wait()))
+
+    assert api.post("admin", f"{run.path}/cancel", {"reason": "x" * 2001}).status == 400
+    assert api.raw("admin", "GET", "/api/v1/automation/a%00", params={"name": "b"}).status_code == 400

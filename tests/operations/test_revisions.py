@@ -1,5 +1,9 @@
 import json
+from datetime import UTC, datetime, timedelta
 
+from sqlalchemy import update
+
+from pausegate.store.tables import flow_revisions
 from tests.rig.flows import assign, flow, mark, subflow, wait
 
 
@@ -37,6 +41,19 @@ def test_subflows_are_fixed_when_the_parent_starts(api):
     keep = assign("keep", trail="{call.output.trail}")
     parent = api.publish(flow(wait(), subflow("call", api.publish(flow(subflow("call", inner), keep))), keep))
     before = api.start(parent)
+    api.publish(flow(mark("new"), name=inner))
+
+    assert [run.resume().data["output"]["trail"] for run in (before, api.start(parent))] == ["old;", "new;"]
+
+
+def test_a_publication_by_a_clock_that_is_behind_still_comes_later(new_stack):
+    api = (stack := new_stack().start()).api
+    inner = api.publish(flow(mark("old")))
+    parent = api.publish(flow(wait(), subflow("call", inner), assign("keep", trail="{call.output.trail}")))
+    ahead = update(flow_revisions).values(published_at=datetime.now(UTC) + timedelta(hours=1))
+    stack.transact(lambda sql: sql.execute(ahead))
+    before = api.start(parent)
+
     api.publish(flow(mark("new"), name=inner))
 
     assert [run.resume().data["output"]["trail"] for run in (before, api.start(parent))] == ["old;", "new;"]

@@ -4,11 +4,12 @@ import json
 import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from tests.rig.serving import QuietHandler, Server
 
-class Bank:
+
+class Bank(Server):
     """POST makes a payment. GET `?ref=` finds those whose body has that `ref`.
 
     `remembers`: for how many seconds it honours a key. `answers`: "at once", "never" (it commits, and
@@ -27,12 +28,13 @@ class Bank:
         )
         bank = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["content-length"]))
-                bank.posts.append((self.headers["idempotency-key"], body))
-                stall = bank.stalls if len(bank.posts) == 1 else None
-                payment = None if stall == "before" else bank.commit(*bank.posts[-1])
+                with bank.lock:
+                    bank.posts.append(post := (self.headers["idempotency-key"], body))
+                    stall = bank.stalls if len(bank.posts) == 1 else None
+                payment = None if stall == "before" else bank.commit(*post)
                 if stall:
                     bank.stalled.set()
                     bank.gate.wait()
@@ -57,12 +59,7 @@ class Bank:
                         self.wfile.write(part)
                         time.sleep(pause)
 
-            def log_message(self, *_):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        super().__init__(Handler)
 
     def commit(self, key, body):
         with self.lock:
@@ -75,5 +72,4 @@ class Bank:
 
     def close(self):
         self.gate.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().close()

@@ -73,25 +73,21 @@ def flow(*nodes, edges=None, inputs=(), outputs=(), defaults=None, **rest):
     return head | graph(*start, *nodes, edges=edges) | rest
 
 
-def region(*nodes, edges=None):
-    return graph(*nodes, edges=edges)
-
-
 def loop(node_id, collection, *body, **config):
-    return node(node_id, "loop", collection=collection, body=region(*body), **config)
+    return node(node_id, "loop", collection=collection, body=graph(*body), **config)
 
 
 def parallel(node_id, *branches):
     """Each branch is a list of nodes."""
-    return node(node_id, "parallel", branches=[region(*branch) for branch in branches])
+    return node(node_id, "parallel", branches=[graph(*branch) for branch in branches])
 
 
 def attempt(node_id, *body, catch=None, **config):
     return node(
         node_id,
         "try_catch",
-        **{"try": region(*body)},
-        **({"catch": region(*catch)} if catch else {}),
+        **{"try": graph(*body)},
+        **({"catch": graph(*catch)} if catch else {}),
         **config,
     )
 

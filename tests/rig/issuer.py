@@ -4,24 +4,24 @@ import base64
 import hashlib
 import json
 import secrets
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.rig.serving import QuietHandler, Server
+
 AUDIENCE, CLIENT_ID, CLIENT_SECRET = "pausegate-api", "pausegate-console", "shared with the console"
 
 
-class Issuer:
+class Issuer(Server):
     def __init__(self):
         self.keys, self.codes, self.visitor, self.is_down = {}, {}, {}, False
         self.rotate()
         issuer = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def do_GET(self):
                 url = urlsplit(self.path)
                 if url.path != "/authorize":
@@ -50,13 +50,8 @@ class Issuer:
                 self.end_headers()
                 self.wfile.write(json.dumps(content).encode())
 
-            def log_message(self, *_):
-                pass
-
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        super().__init__(Handler)
         self.settings = {"PAUSEGATE_OIDC_ISSUER": self.url, "PAUSEGATE_OIDC_AUDIENCE": AUDIENCE}
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
 
     def documents(self):
         keys = [
@@ -77,7 +72,3 @@ class Issuer:
         [(name, key)], now = self.keys.items(), int(time.time())
         usual = {"iss": self.url, "aud": AUDIENCE, "sub": sub, "iat": now - age, "exp": now + 600}
         return jwt.encode(usual | claims, key, "ES256", {"kid": name})
-
-    def close(self):
-        self._server.shutdown()
-        self._server.server_close()

@@ -3,7 +3,8 @@ import secrets
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.rig.serving import QuietHandler, Server
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Call:
         return json.loads(self.body)
 
 
-class Receiver:
+class Receiver(Server):
     """Records every call, and ignores idempotency keys so that a duplicate shows.
 
     `script` holds the next answers: a status, "drop", or (status, headers, body). After it, 200.
@@ -30,7 +31,7 @@ class Receiver:
         self.gate.set()
         receiver = self
 
-        class Handler(BaseHTTPRequestHandler):
+        class Handler(QuietHandler):
             def answer(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
                 headers = {name.lower(): value for name, value in self.headers.items()}
@@ -48,16 +49,10 @@ class Receiver:
                     self.end_headers()
                     self.wfile.write(body)
 
-            def log_message(self, *_):
-                pass
-
             do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        super().__init__(Handler)
 
     def close(self):
         self.gate.set()
-        self._server.shutdown()
-        self._server.server_close()
+        super().close()

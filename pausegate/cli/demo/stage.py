@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 import httpx
 from sqlalchemy import URL
 
-from pausegate.cli.administration import read_directory, read_objects
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal, free_port
-from pausegate.directory.roster import apply_roster
+from pausegate.cli.files import read_model
+from pausegate.directory.roster import Roster, apply_roster
 from pausegate.directory.tokens import create_token
 from pausegate.errors import SetupError
-from pausegate.records.declarations import apply_declarations
+from pausegate.records.declarations import Declarations, apply_declarations
 from pausegate.store import schema
 from pausegate.store.database import Database
 
@@ -51,11 +51,11 @@ class Stage:
         return f"http://{HOST}:{self._ports[name]}"
 
     async def prepare(self) -> None:
-        database, roster = Database(self._database_url), read_directory(EXAMPLE / "directory.json")
+        database, roster = Database(self._database_url), read_model(EXAMPLE / "directory.json", Roster)
         await schema.upgrade(database)
         async with database.transaction() as sql:
             await apply_roster(sql, roster, by="cli:demo")
-            await apply_declarations(sql, read_objects(EXAMPLE / "objects.yaml"), by="cli:demo")
+            await apply_declarations(sql, read_model(EXAMPLE / "objects.yaml", Declarations), by="cli:demo")
             self.tokens = {
                 person.id: await create_token(sql, person.id, by="cli:demo") for person in roster.users
             }

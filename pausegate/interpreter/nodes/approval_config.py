@@ -10,9 +10,9 @@ from pausegate.interpreter.expressions import (
     ExpressionError,
     check_cel,
     is_constant,
-    is_envelope,
 )
-from pausegate.interpreter.schema import Duration, Fault, Name, Number, ObjectTemplate, Strict, VariableName
+from pausegate.interpreter.fields import Duration, Number, ObjectTemplate, VariableName, source_of
+from pausegate.interpreter.schema import Fault, Name, Strict
 
 OWN_OUTPUTS = ("decision", "requestId", "autoApproved", "autoRejected")
 
@@ -45,7 +45,7 @@ class Approver(Strict):
     value: Annotated[
         str,
         Field(max_length=2000),
-        BeforeValidator(lambda value: value["source"] if is_envelope(value) else value),
+        BeforeValidator(source_of),
     ] = ""
     group: Name | None = None
     resolve_as: Literal["user", "position", "team", "department"] | None = None

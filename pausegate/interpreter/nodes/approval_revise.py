@@ -4,8 +4,8 @@ from typing import Literal
 from pydantic import Field
 
 from pausegate.interpreter.failures import GuardFailure
-from pausegate.interpreter.graph import Authority, Done, Edge, Node
-from pausegate.interpreter.messages import Ask, Event, PauseKind
+from pausegate.interpreter.graph import Authority, Edge, Node
+from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.schema import Fault, Strict
 from pausegate.interpreter.visit import Visit
 
@@ -22,9 +22,6 @@ class ApprovalRevise(Node):
         if not (request_id := visit.run.progress.returned.get(self.id)):
             raise GuardFailure("only an approval's 'revise' edge can lead here")
         visit.pause(PauseKind.REVISION, detail={"requestId": request_id}, about=request_id)
-
-    def wake(self, visit: Visit, asked: Ask, event: Event) -> Done:
-        return Done(event.data)
 
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         if self.timeout_ms is not None:

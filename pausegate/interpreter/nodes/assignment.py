@@ -2,8 +2,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter, ValidationInfo
 
+from pausegate.interpreter.fields import Template, VariableName
 from pausegate.interpreter.graph import Done, Node
-from pausegate.interpreter.schema import Strict, Template, VariableName
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 

@@ -2,7 +2,6 @@
 
 import hmac
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode, urlsplit
 
@@ -18,11 +17,12 @@ from pausegate.interpreter.expressions import (
     render_url,
 )
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.fields import Template, TextTemplate
 from pausegate.interpreter.graph import Node
 from pausegate.interpreter.idempotency import KEY_HEADER, KEY_VARIABLE, Idempotency, is_settable, key_from
 from pausegate.interpreter.messages import READS, Dispatch, HttpRequest
 from pausegate.interpreter.nodes.snapshots import unapproved_request
-from pausegate.interpreter.schema import Fault, Name, Strict, Template, TextTemplate
+from pausegate.interpreter.schema import Fault, Name, Strict
 from pausegate.interpreter.values import Json, JsonObject, encode
 from pausegate.interpreter.visit import Visit
 
@@ -112,11 +112,11 @@ class Call(Node):
     def enter(self, visit: Visit) -> None:
         call, digest = self.call, visit.digest()
         key = key_from(digest)
-        scope = replace(visit.scope, variables=visit.run.variables | {KEY_VARIABLE: key})
+        scope = visit.scope_with(KEY_VARIABLE, key)
         headers = {name.lower(): render_header(value, scope) for name, value in call.headers.items()}
         # A key of the flow's own is the key wherever one is asked for.
         key = headers.get(((call.idempotency and call.idempotency.header) or KEY_HEADER).lower()) or key
-        scope = replace(scope, variables=visit.run.variables | {KEY_VARIABLE: key})
+        scope = visit.scope_with(KEY_VARIABLE, key)
         if body := _body(call, scope):
             headers.setdefault("content-type", CONTENT_TYPES[call.body_format])
         if call.signing_secret is not None:
@@ -146,7 +146,8 @@ def _url(call: HttpConfig, scope: Scope) -> str:
     if problem := call.url_problem(url):
         raise GuardFailure(f"url {problem}")
     query = urlencode(list(_pairs(render(call.query, scope))))
-    return f"{url.partition('#')[0]}{'&' if '?' in url else '?'}{query}" if query else str(url)
+    address = url.partition("#")[0]
+    return f"{address}{'&' if '?' in address else '?'}{query}" if query else str(url)
 
 
 def _body(call: HttpConfig, scope: Scope) -> str:

@@ -1,9 +1,10 @@
 """What `subflow` and `map` share: running another flow as a run of its own."""
 
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.fields import ObjectTemplate, TextTemplate, VariableName
 from pausegate.interpreter.messages import Event, StartChild, Subject
 from pausegate.interpreter.nodes.items import identity_of
-from pausegate.interpreter.schema import ObjectTemplate, Strict, TextTemplate, VariableName
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import Json
 from pausegate.interpreter.visit import Visit
 

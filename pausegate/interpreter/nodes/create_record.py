@@ -1,9 +1,9 @@
 from typing import Literal
 
+from pausegate.interpreter.fields import ObjectTemplate, VariableName
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.messages import Ask, Event, RecordCall
 from pausegate.interpreter.nodes.records import RecordConfig
-from pausegate.interpreter.schema import ObjectTemplate, VariableName
 from pausegate.interpreter.visit import Visit
 
 

@@ -3,8 +3,9 @@ from typing import Literal
 from pydantic import Field
 
 from pausegate.interpreter.failures import Refusal
+from pausegate.interpreter.fields import TextTemplate
 from pausegate.interpreter.graph import Done, Node
-from pausegate.interpreter.schema import Strict, TextTemplate
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.visit import Visit
 
 

@@ -2,11 +2,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from pausegate.interpreter.fields import VariableName
 from pausegate.interpreter.filters import MAX_READ
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.messages import Ask, Event, RecordCall
 from pausegate.interpreter.nodes.records import FilteredConfig
-from pausegate.interpreter.schema import Name, VariableName
+from pausegate.interpreter.schema import Name
 from pausegate.interpreter.visit import Visit
 
 

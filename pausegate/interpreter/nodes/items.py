@@ -7,7 +7,8 @@ from pydantic import AfterValidator
 
 from pausegate.interpreter.expressions import is_envelope
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
-from pausegate.interpreter.schema import Strict, Template, VariableName
+from pausegate.interpreter.fields import Template, VariableName
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import Json, fingerprint
 from pausegate.interpreter.visit import Visit
 

@@ -8,8 +8,6 @@ from pausegate.interpreter.nodes.items import MAX_ITEMS, CollectionConfig, ident
 from pausegate.interpreter.values import JsonObject, Path
 from pausegate.interpreter.visit import Visit
 
-_WRITING_TYPES = ("create_record", "update_record", "delete_record", "subflow", "map")
-
 
 class LoopConfig(CollectionConfig):
     body: Block
@@ -31,7 +29,7 @@ class Loop(Node):
         return [self.config.body]
 
     def enter(self, visit: Visit) -> Done | None:
-        self.config.take_items(visit, self.config.max_iterations, writes=_writes(self.config.body))
+        self.config.take_items(visit, self.config.max_iterations, writes=self.may_write)
         return self.regions_ended(visit)
 
     def regions_ended(self, visit: Visit) -> Done | None:
@@ -49,10 +47,3 @@ def current_iteration(visit: Visit) -> JsonObject:
             index = block.memory["started"] - 1
             return {"iteration": index, "item": item_of(block, index)}
     return {}
-
-
-def _writes(block: Block) -> bool:
-    return any(
-        node.writes_outside or node.type in _WRITING_TYPES or any(map(_writes, node.regions()))
-        for node in block.nodes
-    )

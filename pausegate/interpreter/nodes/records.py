@@ -1,10 +1,11 @@
 """What the four record nodes share."""
 
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.fields import TextTemplate
 from pausegate.interpreter.filters import Filter, fill_filter, matches_everything, only_id
 from pausegate.interpreter.graph import Done
 from pausegate.interpreter.messages import Event
-from pausegate.interpreter.schema import Strict, TextTemplate
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 

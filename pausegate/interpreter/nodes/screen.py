@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, Scope, holds
+from pausegate.interpreter.fields import ObjectTemplate, TextTemplate, VariableName
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
 from pausegate.interpreter.messages import Ask, Event, PauseKind
 from pausegate.interpreter.nodes.screen_fields import ScreenField, is_blank
 from pausegate.interpreter.resume import MAX_NAMES, apply_resume
-from pausegate.interpreter.schema import Fault, Name, ObjectTemplate, Strict, TextTemplate, VariableName
+from pausegate.interpreter.schema import Fault, Name, Strict, repeats
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 
@@ -120,16 +121,15 @@ class Screen(Node):
     def faults(self, edges: Sequence[Edge]) -> Iterator[Fault]:
         if self.timeout_ms is not None:
             yield Fault(("timeoutMs",), "a screen waits until it is answered")
-        config, seen = self.config, set()
+        config = self.config
         for key in ("mode", "recordId", "defaults", "idVariable"):
             if config.as_json().get(key) is not None and not config.object_name:
                 yield Fault(("config", key), "only an object form has this; add 'objectName'")
         if config.object_name and config.fields:
             yield Fault(("config", "fields"), "an object form shows the object's own fields")
-        for index, field in enumerate(config.fields):
-            if field.name in seen:
-                yield Fault(("config", "fields", index, "name"), f"'{field.name}' is used more than once")
-            seen.add(field.name)
+        yield from repeats(
+            (("config", "fields", at, "name"), each.name) for at, each in enumerate(config.fields)
+        )
 
 
 def _is_visible(field: ScreenField, scope: Scope) -> bool:

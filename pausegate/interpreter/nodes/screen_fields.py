@@ -5,7 +5,8 @@ from collections.abc import Callable
 from datetime import date, datetime, time
 from typing import Any, Literal
 
-from pausegate.interpreter.schema import Cel, Name, Number, Strict, Template, VariableName
+from pausegate.interpreter.fields import Cel, Number, Template, VariableName
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import Json, encode, is_number
 
 

@@ -1,9 +1,10 @@
 from typing import Literal
 
+from pausegate.interpreter.fields import ObjectTemplate, VariableName
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.messages import Ask, Dispatch, Event, ScriptCall
 from pausegate.interpreter.nodes.calls import DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS
-from pausegate.interpreter.schema import Name, ObjectTemplate, Strict, VariableName
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.visit import Visit
 
 

@@ -1,17 +1,17 @@
 """What `temporal_activity` and `temporal_workflow` share."""
 
-from dataclasses import replace
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from pausegate.interpreter.expressions import render
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.fields import ObjectTemplate, Template, VariableName
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.idempotency import KEY_VARIABLE, DottedPath, key_from
 from pausegate.interpreter.messages import Ask, Dispatch, Event, TemporalCall
 from pausegate.interpreter.nodes.snapshots import unapproved_request
-from pausegate.interpreter.schema import Fault, Name, ObjectTemplate, Strict, Template, VariableName, reject
+from pausegate.interpreter.schema import Fault, Name, Strict, reject
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 
@@ -53,7 +53,7 @@ class Callee(Node):
     def enter(self, visit: Visit) -> None:
         config, digest = self.config, visit.digest()
         key = key_from(digest)
-        scope = replace(visit.scope, variables=visit.run.variables | {KEY_VARIABLE: key})
+        scope = visit.scope_with(KEY_VARIABLE, key)
         if config.args is not None:
             arguments = render(config.args, scope)
         elif isinstance(given := render(config.input or {}, scope), dict):

@@ -4,11 +4,12 @@ from typing import Literal
 from pydantic import Field
 
 from pausegate.interpreter.failures import Failure
+from pausegate.interpreter.fields import VariableName
 from pausegate.interpreter.graph import Block, Done, Node
 from pausegate.interpreter.messages import Ask, Event
 from pausegate.interpreter.nodes.loop import current_iteration
 from pausegate.interpreter.retry import RetryPolicy
-from pausegate.interpreter.schema import Strict, VariableName
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import JsonObject, Path
 from pausegate.interpreter.visit import Visit
 

@@ -1,9 +1,9 @@
 from typing import Literal
 
+from pausegate.interpreter.fields import ObjectTemplate
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.messages import Ask, Event, RecordCall
 from pausegate.interpreter.nodes.records import ChangeConfig, written
-from pausegate.interpreter.schema import ObjectTemplate
 from pausegate.interpreter.visit import Visit
 
 

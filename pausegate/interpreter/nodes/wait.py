@@ -6,10 +6,12 @@ from typing import Literal
 from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, is_constant, moment_after
+from pausegate.interpreter.expressions.dates import read_instant
+from pausegate.interpreter.fields import Template, TextTemplate, VariableName
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
 from pausegate.interpreter.messages import Ask, Event, EventKind, PauseKind
 from pausegate.interpreter.resume import apply_resume
-from pausegate.interpreter.schema import Fault, Name, Strict, Template, TextTemplate, VariableName
+from pausegate.interpreter.schema import Fault, Name, Strict
 from pausegate.interpreter.values import Json, JsonObject, is_number, timestamp
 from pausegate.interpreter.visit import Visit
 
@@ -103,9 +105,6 @@ class Wait(Node):
         return frozenset(self.input_schema or ())
 
     def answer_faults(self, visit: Visit, inputs: JsonObject) -> Iterator[Fault]:
-        return self.schema_faults(inputs)
-
-    def schema_faults(self, inputs: JsonObject) -> Iterator[Fault]:
         if self.input_schema is None:
             return
         for name in inputs:
@@ -150,8 +149,6 @@ def _deadline(value: Json, now: datetime) -> datetime:
     """A duration from now, or an instant. Without an offset, an instant is in UTC."""
     if not (isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d", value)):
         return moment_after(value, now)
-    try:
-        moment = datetime.fromisoformat(value)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError):
-        raise ExpressionError(f"{value!r:.80} is not an ISO instant such as 2027-01-31T17:00:00Z") from None
+    if moment := read_instant(value):
+        return moment
+    raise ExpressionError(f"{value!r:.80} is not an ISO instant such as 2027-01-31T17:00:00Z")

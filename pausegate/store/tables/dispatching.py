@@ -34,6 +34,7 @@ dispatches = Table(
     Column("attempted_at", Moment),
     Column("not_before", Moment),
     Column("release_at", Moment),
+    Column("brake", Text),
     Index(None, "run_id", "status"),
     Index(None, "created_at", "id"),
     Index(None, "status", "created_at", "id"),

@@ -99,6 +99,8 @@ inbox = Table(
     key("id"),
     required("run_id", Text, ForeignKey(runs.c.id)),
     required("event"),
+    required("kind"),
+    required("target"),
     required("status"),
     required("created_at", Moment),
     Column("deliver_at", Moment),
@@ -131,7 +133,6 @@ pauses = Table(
     required("detail", JsonText),
     required("status"),
     required("opened_at", Moment),
-    Column("ended_at", Moment),
     Column("ended_by", Text),
     Column("outcome_id", Text),
     Column("waits_for", Text),
@@ -150,6 +151,7 @@ findings = Table(
     Column("head", Text),
     required("kind"),
     required("problem"),
+    required("is_ahead", Boolean),
     required("found_at", Moment),
 )
 

@@ -696,6 +696,7 @@ def upgrade() -> None:
         sa.Column("attempted_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("not_before", sa.DateTime(timezone=True), nullable=True),
         sa.Column("release_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("brake", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(
             ["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_dispatches_run_id_fk")
         ),
@@ -741,6 +742,7 @@ def upgrade() -> None:
         sa.Column("head", sa.Text(), nullable=True),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("problem", sa.Text(), nullable=False),
+        sa.Column("is_ahead", sa.Boolean(), nullable=False),
         sa.Column("found_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["run_id"], ["pausegate_runs.id"], name=op.f("pausegate_findings_run_id_fk")),
         sa.PrimaryKeyConstraint("run_id", name=op.f("pausegate_findings_pk")),
@@ -750,6 +752,8 @@ def upgrade() -> None:
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("deliver_at", sa.DateTime(timezone=True), nullable=True),
@@ -807,7 +811,6 @@ def upgrade() -> None:
         sa.Column("detail", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("opened_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_by", sa.Text(), nullable=True),
         sa.Column("outcome_id", sa.Text(), nullable=True),
         sa.Column("waits_for", sa.Text(), nullable=True),

@@ -1,10 +1,12 @@
-"""Reads flow files, and places each fault at its line."""
+"""Reads the files that people write, and places each fault at its line."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from pausegate.cli.documents import DocumentError, read_document
+from pausegate.cli.documents import Document, DocumentError, read_document
 from pausegate.errors import ValidationFailed
 from pausegate.interpreter.flow import Flow
+from pausegate.interpreter.schema import Fault, Model, checked
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
 
 SUFFIXES = (".json", ".yaml", ".yml")
@@ -14,18 +16,33 @@ def located(path: Path, line: int | None, problem: str) -> str:
     return f"{path}:{line}: {problem}" if line else f"{path}: {problem}"
 
 
+def read_file(path: Path) -> Document:
+    try:
+        return read_document(path)
+    except DocumentError as error:
+        raise ValidationFailed(located(path, error.line, error.problem)) from None
+
+
+def read_model(path: Path, model: type[Model]) -> Model:
+    read, faults = checked(model, (document := read_file(path)).value)
+    if read is None:
+        raise ValidationFailed("\n".join(_placed(path, document, faults)))
+    return read
+
+
 def read_flow(path: Path) -> tuple[Flow | None, list[str]]:
     """The flow, or its faults."""
     try:
-        document = read_document(path)
-        return validate_flow(document.value), []
-    except DocumentError as error:
-        return None, [located(path, error.line, error.problem)]
+        return validate_flow((document := read_file(path)).value), []
+    except ValidationFailed as error:
+        return None, [error.message]
     except InvalidFlowError as error:
-        placed = sorted(
-            (document.line(fault.path), f"{fault.field}: {fault.message}") for fault in error.faults
-        )
-        return None, [located(path, line, problem) for line, problem in placed]
+        return None, _placed(path, document, error.faults)
+
+
+def _placed(path: Path, document: Document, faults: Iterable[Fault]) -> list[str]:
+    placed = sorted((document.line(fault.path), f"{fault.field}: {fault.message}") for fault in faults)
+    return [located(path, line, problem) for line, problem in placed]
 
 
 def read_flow_folder(folder: Path, *leave_out: Path | None) -> list[Flow]:
