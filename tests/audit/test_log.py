@@ -3,15 +3,17 @@ import csv
 import io
 import json
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from pausegate.audit import reading
+from pausegate.audit import checking
 from pausegate.audit.checking import faults_in_log
 from pausegate.audit.log import append
 from pausegate.errors import PausegateError
 from pausegate.interpreter.values import content_hash
+from pausegate.store.batches import batches
 from tests.rig.approving import gated
 
 
@@ -83,7 +85,7 @@ ONE = "WHERE chain = 'run_1' AND number"
     ids=["edited", "garbled", "first gone", "middle gone", "last gone", "all gone", "reordered", "head gone"],
 )
 def test_tampering_is_found_and_placed(logged, statements, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH", 3)
+    monkeypatch.setattr(checking, "batches", partial(batches, size=3))
     assert faults(logged) == []
 
     tamper(logged, *statements)

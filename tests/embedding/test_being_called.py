@@ -92,9 +92,16 @@ def test_a_typescript_workflow_asks_for_an_approval(stack, api, granted, ref, no
 
 
 def test_a_caller_can_be_cancelled_while_its_record_cannot_be_read(stack, team, granted):
-    name = stack.declare(source={"type": "sql", "table": "missing"})
+    name = stack.declare(source={"type": "sql", "table": "missing"}, read=["key:workflows"])
     asking = team.ask("flow", name=granted, record=[name, "7"])
-    eventually(lambda: team.wait(asking.describe()).raw_description.pending_children)
+
+    def is_retrying():
+        children = team.wait(asking.describe()).raw_description.pending_children
+        handles = [team.client.get_workflow_handle(child.workflow_id) for child in children if child.run_id]
+        seen = [team.wait(handle.describe()).raw_description for handle in handles]
+        return any(activity.attempt > 1 for each in seen for activity in each.pending_activities)
+
+    eventually(is_retrying)
 
     team.wait(asking.cancel())
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pausegate.cli.administration import read_settings
 from pausegate.errors import SetupError
+from pausegate.settings import read_settings
 
 SECRET = "whsec_" + "hush" * 8
 MAIL = {"smtp_url": "smtp://user:hush@127.0.0.1", "mail_from": "Flows <flows@example.test>"}
