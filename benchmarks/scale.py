@@ -1,5 +1,6 @@
 """How time and memory grow at ten times the size."""
 
+import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -128,7 +129,9 @@ def measure(stack: Stack) -> Figures:
         ("A loop that updates each record", update_each, 200),
         ("A map whose items each pause, and are resumed", map_pausing, 50),
     ):
-        few, many = run(stack, size), run(stack, size * 10)
+        # The machine's speed drifts, so the small job runs on both sides of the large one.
+        first, second, many, *after = (run(stack, size * times) for times in (1, 1, 10, 1, 1))
+        few = statistics.median([first, second, *after])
         rows.append([name, size, few, many, many / few, ""])
     show(["Growth", "Size", "Seconds", "At 10 times the size", "Ratio", "Peak MB"], rows)
     return {"worst_growth_at_10x": max(row[4] for row in rows)}

@@ -1,6 +1,5 @@
 """The standard run on Pausegate, on a hand-written workflow and with an activity for each node, in turns."""
 
-import asyncio
 import os
 import statistics
 import time
@@ -8,19 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-import asyncpg
 import psutil
 from temporalio.client import Client
 
 from benchmarks.contenders import AT_ONCE, Arena, arena_of, for_each, standard_flow
+from benchmarks.idle import when_idle
 from benchmarks.probes import cpu_seconds
 from benchmarks.report import Figures, show
-from benchmarks.rivals.front import QUEUE, Rests
-from tests.rig.flows import approval, flow, wait
 from tests.rig.stack import Stack
 
 ROUNDS = 5
-IDLE_ROUNDS = 40
 A, B, OURS, FLOOR = "A: activity per node", "B: hand-written", "Pausegate", "Floor: nothing stored"
 # Each takes a few seconds.
 RUNS = {(A, 6): 72, (B, 6): 72, (OURS, 6): 72, (FLOOR, 6): 72, (A, 60): 24, (OURS, 60): 72}
@@ -99,33 +95,9 @@ async def _under_load(arena: Arena, client: Client) -> Figures:
     }
 
 
-async def _when_idle(arena: Arena, client: Client) -> Figures:
-    name, bare = arena.stack.api.publish(flow(approval(), wait())), []
-    await (rests := Rests()).listen(listener := await asyncpg.connect(arena.rivals_database))
-    handle, arena.waits = await client.start_workflow("bare", id="bare", task_queue=QUEUE), []
-    for _ in range(IDLE_ROUNDS):
-        run = await arena.call("starter", arena.path(f"/automation/{name}/trigger"), is_timed=False)
-        await asyncio.sleep(0.05)
-        await arena.call(
-            "clerk", arena.path(f"/approvals/requests/{run['waitingFor'][0]['requestId']}/approve")
-        )
-        await asyncio.sleep(0.05)
-        began = time.perf_counter()
-        await rests.after("bare", handle.signal("tell"))
-        bare.append(time.perf_counter() - began)
-    await listener.close()
-    ours, floor = statistics.median(arena.waits), statistics.median(bare)
-    rows = [
-        ["A decision, to the next rest", ours * 1000],
-        ["A bare signal and one local activity", floor * 1000],
-    ]
-    show(["Idle", "ms"], rows)
-    return {"idle_decision_vs_bare_signal": ours / floor}
-
-
 async def measure(stack: Stack) -> Figures:
     async with arena_of(stack) as arena:
         for nodes in (6, 60):
             stack.api.publish(standard_flow(nodes, arena.url))
         client = await Client.connect(stack.temporal.address)
-        return await _under_load(arena, client) | await _when_idle(arena, client)
+        return await _under_load(arena, client) | await when_idle(arena, client)

@@ -81,7 +81,7 @@ class Bare:
     """The least that answering a signal can cost."""
 
     @workflow.signal
-    async def tell(self) -> None:
+    async def tell(self, what: str, by: str) -> None:
         await ring()
 
     @workflow.run
