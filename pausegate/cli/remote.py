@@ -36,7 +36,6 @@ def calling(user: str | None, doing: str = "Waiting for Pausegate") -> Iterator[
 
     from pausegate.client import Client
     from pausegate.errors import SetupError, ValidationFailed
-    from pausegate.interpreter.schema import suggest
 
     with reported():
         url, token = os.environ.get("PAUSEGATE_URL"), os.environ.get("PAUSEGATE_TOKEN")
@@ -46,9 +45,7 @@ def calling(user: str | None, doing: str = "Waiting for Pausegate") -> Iterator[
                 target = json.loads(DEV_TARGET.read_bytes())
                 url, token = target["url"], target["tokens"].get(user := user or "admin")
                 if not token:
-                    raise SetupError(
-                        f"`pausegate dev` has no user '{user}'; {suggest(user, target['tokens'])}"
-                    )
+                    raise SetupError(f"`pausegate dev` has no user '{user}'; see {DEV_TARGET}")
         if not (url and token):
             raise SetupError(
                 "Set PAUSEGATE_URL and PAUSEGATE_TOKEN, or run this in the folder of a `pausegate dev`"

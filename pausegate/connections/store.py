@@ -58,8 +58,7 @@ async def save_connection(
     # A refresh token that has been rotated is the only one that still works, and may be in use now.
     tokens, is_same_grant = None, is_same_party and secrets.get("refreshToken") == kept.get("refreshToken")
     if before and before.sealed_tokens and is_same_grant:
-        issued = unseal(settings, before.sealed_tokens)
-        tokens = seal(settings, {key: issued[key] for key in ("refreshToken", "origin") if key in issued})
+        tokens = seal(settings, _lasting(unseal(settings, before.sealed_tokens)))
     sealed = seal(settings, secrets) if secrets or "tokenUrl" in auth else None
     await sql.execute(
         upsert(sql, connections),
@@ -68,7 +67,7 @@ async def save_connection(
             "definition": shown,
             "secrets": sealed,
             "tokens": tokens,
-            "renewing_until": lease if is_same_grant else None,
+            "renewing_until": lease if is_same_party else None,
         },
     )
     if shown != old or secrets != kept:
@@ -79,11 +78,28 @@ async def save_connection(
     return shown
 
 
+async def end_renewal(
+    sql: AsyncConnection, settings: Settings, used: Connection, issued: JsonObject | None
+) -> None:
+    """Store what was issued, as far as it fits a connection that may have been saved again meanwhile."""
+    this = connections.c.name == used.name
+    now_saved = await sql.scalar(select(connections.c.definition).where(this).with_for_update())
+    if not now_saved or _parties(now_saved) != _parties(used.as_json()):
+        return
+    is_same_auth = Connection.model_validate(now_saved).auth == used.auth
+    tokens = {"tokens": seal(settings, issued if is_same_auth else _lasting(issued))} if issued else {}
+    await sql.execute(update(connections).where(this).values(renewing_until=None, **tokens))
+
+
 async def delete_connection(sql: AsyncConnection, name: str, *, by: str) -> None:
     if not (await sql.execute(delete(connections).filter_by(name=name))).rowcount:
         raise NotFound(f"There is no connection '{name}'")
     await note_change(sql, "connections", "delete_connection", by, name=name)
     await _release_held(sql, name)
+
+
+def _lasting(tokens: JsonObject) -> JsonObject:
+    return {key: tokens[key] for key in ("refreshToken", "origin") if key in tokens}
 
 
 def _parties(definition: JsonObject) -> list[str | None]:

@@ -4,14 +4,13 @@ import asyncio
 import base64
 import os
 from datetime import timedelta
-from functools import partial
 from urllib.parse import urlencode
 
 from sqlalchemy import update
 
 from pausegate.connections.definition import SECRET_KEYS, Auth, Secret
-from pausegate.connections.store import Stored, find_connection
-from pausegate.connections.vault import seal, unseal
+from pausegate.connections.store import Stored, end_renewal
+from pausegate.connections.vault import unseal
 from pausegate.dispatch.sender import Access, Sender, as_problem
 from pausegate.errors import NoEncryptionKey
 from pausegate.interpreter.messages import HttpRequest
@@ -75,23 +74,17 @@ async def renew(context: Context, stored: Stored) -> None:
         is_ours = (await sql.execute(unchanged.where(is_free).values(renewing_until=lease))).rowcount
     if not is_ours:
         return await asyncio.sleep(0.2)
-    issued: JsonObject = {}
+    issued = None
+
+    async def keep() -> None:
+        async with context.database.transaction() as sql:
+            await end_renewal(sql, context.settings, stored.connection, issued)
+
     try:
-        issued = {
-            "tokens": seal(
-                context.settings, await _ask_for_tokens(context.settings, context.sender, stored, auth)
-            )
-        }
+        issued = await _ask_for_tokens(context.settings, context.sender, stored, auth)
     finally:
-        await through_outages(partial(_keep, context, stored, issued))  # a rotated token exists only here
+        await through_outages(keep)  # a rotated refresh token exists only here
     return None
-
-
-async def _keep(context: Context, stored: Stored, issued: JsonObject) -> None:
-    async with context.database.transaction() as sql:
-        current = await find_connection(sql, name := stored.connection.name)
-        if current and current.connection.auth == stored.connection.auth:
-            await sql.execute(update(connections).filter_by(name=name).values(renewing_until=None, **issued))
 
 
 async def _ask_for_tokens(settings: Settings, sender: Sender, stored: Stored, auth: Auth) -> JsonObject:

@@ -11,22 +11,30 @@ HIDDEN = "[hidden]"
 
 
 def without_fields(value: Json, names: Collection[str]) -> Json:
-    """At any depth, as the last part of a dotted name, and where an object was put into text."""
-    return _without(value, frozenset(names)) if names else value
-
-
-def _without(value: Json, names: frozenset[str]) -> Json:
-    if isinstance(value, dict):
+    """At any depth, and also as the last part of a dotted name."""
+    if names and isinstance(value, dict):
         return {
-            key: _without(value[key], names)
+            key: without_fields(value[key], names)
             for key in value
             if key not in names and key.rpartition(".")[2] not in names
         }
+    return [without_fields(item, names) for item in value] if names and isinstance(value, list) else value
+
+
+def without_traces(value: Json, names: Collection[str]) -> Json:
+    """Also hides text into which an object with such a field seems to have been put.
+
+    Anyone can write text that seems so. It is therefore not for what approvers are given to decide.
+    """
+    return _hide_texts(without_fields(value, names), _key_in_text(frozenset(names))) if names else value
+
+
+def _hide_texts(value: Json, key: re.Pattern[str]) -> Json:
+    if isinstance(value, dict):
+        return {name: _hide_texts(item, key) for name, item in value.items()}
     if isinstance(value, list):
-        return [_without(item, names) for item in value]
-    if isinstance(value, str) and (key := _key_in_text(names).search(value)):
-        return value[: key.end()] + HIDDEN
-    return value
+        return [_hide_texts(item, key) for item in value]
+    return HIDDEN if isinstance(value, str) and key.search(value) else value
 
 
 @lru_cache(maxsize=256)

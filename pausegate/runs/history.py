@@ -12,7 +12,7 @@ from pausegate.approvals.seats import SeatStatus
 from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import DispatchView, dispatches_of
 from pausegate.flows import catalog
-from pausegate.interpreter.hiding import without_fields
+from pausegate.interpreter.hiding import without_traces
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
@@ -230,7 +230,7 @@ async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
                 **(run.ending or {}),
                 **vars(run),
                 "duration_ms": run.completed_at and run.milliseconds_until(run.completed_at),
-                "variables": without_fields(variables.get(run.id), run.hidden_fields),
+                "variables": without_traces(variables.get(run.id), run.hidden_fields),
                 "waiting_for": waits.get(run.id),
                 "steps": steps[run.id][-STEPS_SHOWN:],
             }

@@ -12,7 +12,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.interpreter.draft import plain
@@ -164,6 +164,17 @@ async def undo_failures(tx: Transaction, run_id: str, targets: Collection[str]) 
     failed = select(inbox.c.id, inbox.c.target).filter_by(run_id=run_id, kind=EventKind.FAILURE)
     undone = [row.id for row in await tx.sql.execute(failed) if row.target in targets]
     await changing(inbox).run(tx.sql, *({"row": row, "status": RowStatus.UNDONE} for row in undone))
+
+
+async def undo_failures_since(tx: Transaction, run_id: str, pause_id: str) -> None:
+    """All that came after that pause ended, since the run goes back there."""
+    ended_at = await tx.sql.scalar(
+        select(func.max(inbox.c.created_at)).filter_by(run_id=run_id, target=pause_id)
+    )
+    later = (
+        update(inbox).filter_by(run_id=run_id, kind=EventKind.FAILURE).where(inbox.c.created_at >= ended_at)
+    )
+    await tx.sql.execute(later.values(status=RowStatus.UNDONE))
 
 
 async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[JsonObject]]) -> None:

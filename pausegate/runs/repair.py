@@ -51,6 +51,7 @@ async def restore_suspension(
         await append(tx.sql, run.root_id, "restore_run", caller.id, run_id=run.id, comment=reason)
         answered = (pauses.c.id == run.last_pause) & (pauses.c.kind != PauseKind.APPROVAL)
         await tx.sql.execute(update(pauses).where(answered).values(outcome_id=None))
+        await inbox.undo_failures_since(tx, run.id, run.last_pause or "")
         await wind_back(tx.sql, run)
         event_id = await revive(tx, run, Waiter(run.id))
     await next_rest(context, Ticket.after(tx, run, event_id))

@@ -3,7 +3,20 @@
 import pytest
 
 from tests.rig.approving import about_record, edges_of
-from tests.rig.flows import approval, assign, flow, graph, loop, mark, node, post, screen, wait
+from tests.rig.flows import (
+    approval,
+    assign,
+    attempt,
+    flow,
+    graph,
+    loop,
+    mark,
+    node,
+    parallel,
+    post,
+    screen,
+    wait,
+)
 from tests.rig.processes import eventually
 
 rework = node("rework", "approval_revise")
@@ -243,3 +256,26 @@ def test_an_edit_that_leads_round_the_approval_leaves_no_pending_status(stack, r
     run.vote()
 
     assert run.reaches("completed") and (run.record()["state"], sent(receiver)) == ("superseded", [10])
+
+
+@pytest.mark.parametrize("block", ["parallel", "try_catch"])
+def test_a_restore_after_an_edit_forgets_every_failure_since_the_pause(stack, receiver, block):
+    one, other = (post(name, receiver.url, body={"amount": "{record.amount}"}) for name in ("one", "other"))
+    broken = assign("broken", share={"dialect": "cel", "source": "1 / (record.amount - record.amount)"})
+    step, calls = (
+        (parallel("both", [one], [other]), 2)
+        if block == "parallel"
+        else (attempt("guard", one, catch=[broken]), 1)
+    )
+    run, receiver.script = about_record(stack, approval(), step), [400] * calls
+    receiver.gate.clear()
+    stack.api.abandon("clerk", f"{run.request_path()}/approve")
+    eventually(lambda: len(receiver.calls) == calls)
+    receiver.gate.set()
+    run.reaches("failed")
+    run.edit(amount=6900)
+
+    stack.api.post("admin", f"{run.path}/restore-suspension", {})
+
+    assert approve_all(run) == [("gate", 6900)]
+    assert (run.read()["status"], sent(receiver)[calls:]) == ("completed", [{"amount": 6900}] * calls)

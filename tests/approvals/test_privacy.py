@@ -60,17 +60,24 @@ def test_a_hidden_field_is_on_no_route_and_in_no_notice_but_still_counts(stack, 
     assert receiver.calls[0].json["to"] == f"Dear {secret}2"
 
 
-def test_a_hidden_field_is_cut_from_text_that_holds_its_object(stack, receiver):
-    subject = {"row": "Row {record}", "copy": "{copy}", "nested": "Again {wrapped}"}
+def test_text_that_holds_a_whole_object_lacks_the_hidden_field_and_nothing_else(stack, receiver):
+    subject = {
+        "line": "Pay {record.payee} {record.amount}",
+        "copy": "{copy}!",
+        "memo": "{record.memo}: {record.amount}",
+    }
     steps = (
-        assign("note", copy="Paid to {record.payee}", wrapped={"text": "As {record.payee}"}),
+        assign("note", copy="Paid to {record.payee}"),
         approval(hideFields=["iban"], subject=subject, binds=["pay"]),
-        post("pay", receiver.url + "/?to={record.payee}"),
+        post("pay", receiver.url + "/?to={record.payee}&sum={record.amount}"),
     )
-    run = about_record(stack, *steps, fields={"payee": {"name": "Acme", "iban": "SECRET"}})
+    fields = {"payee": {"name": "Acme", "iban": "SECRET"}, "amount": 7, "memo": '"iban":"'}
+    run = about_record(stack, *steps, fields=fields)
 
-    assert "SECRET" not in str([request := run.request("clerk"), run.read()])
-    assert request["payload"]["copy"] == 'Paid to {"name":"Acme","iban":[hidden]'
+    shown = run.request("clerk")["payload"]
+    assert "SECRET" not in str([shown, run.read()])
+    assert [shown[key] for key in subject] == ['Pay {"name":"Acme"} 7', "[hidden]!", '"iban":": 7']
+    assert shown["$requests"]["pay"]["url"].endswith("Acme%22%7D&sum=7")
     run.vote()
     assert "SECRET" in receiver.calls[0].path
 

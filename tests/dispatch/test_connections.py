@@ -147,6 +147,21 @@ def test_saving_a_connection_during_a_renewal_does_not_spend_its_token_twice(api
     assert first.reaches("completed") and second.reaches("completed") and len(other.calls) == 1
 
 
+def test_a_token_that_is_rotated_while_the_scope_changes_is_kept(api, connect, receiver, other):
+    other.script = [issued("narrow", "refresh-2"), issued("wide", "refresh-3")]
+    name = connect(receiver.url, auth=(auth := oauth(other.url, "refresh_token", refreshToken="refresh-1")))
+    run = api.start(on(name, wait()))
+    other.gate.clear()
+    api.abandon("starter", f"{run.path}/resume")
+    eventually(lambda: other.calls)
+
+    connect(receiver.url, name, auth=auth | {"scope": "more"})
+    other.gate.set()
+
+    assert run.reaches("completed") and bearers(receiver) == ["wide"]
+    assert b"refresh-2" in other.calls[1].body
+
+
 def test_a_token_is_renewed_when_its_time_is_up_or_it_is_turned_down(api, connect, receiver, other):
     other.script, receiver.script = (
         [issued("token-1", life=1), issued("token-2"), issued("token-3")],

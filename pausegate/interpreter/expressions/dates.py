@@ -12,7 +12,7 @@ from pausegate.interpreter.values import Json
 
 _LONGEST_SPELLING = 100
 # `fromisoformat` alone would also take an order number such as 20260315 for a date.
-_INSTANT = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?", re.ASCII)
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]\d\d:\d\d.*)?", re.ASCII)
 
 
 def read_instant(text: str) -> datetime | None:

@@ -1,13 +1,14 @@
 """What an approval puts before its approvers, and whether a bound request is still that."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pausegate.interpreter.dependence import is_named
 from pausegate.interpreter.expressions import ExpressionError, Scope, is_envelope, render, render_url
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
-from pausegate.interpreter.hiding import HIDDEN
+from pausegate.interpreter.hiding import HIDDEN, without_fields, without_traces
 from pausegate.interpreter.idempotency import KEY_VARIABLE
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.nodes.loop import Loop
@@ -38,7 +39,13 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
     }
     shown: JsonObject = {
         "requests": {
-            node_id: _masked(run, config, run.flow.nodes_by_id[node_id].request_template, requests[node_id])
+            node_id: _masked(
+                run,
+                config,
+                run.flow.nodes_by_id[node_id].request_template,
+                requests[node_id],
+                _steady_scope(run, later),
+            )
             for node_id in requests
         }
     }
@@ -48,13 +55,17 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
         ]
         inputs = {name: run.variables[name] for name in [*run.progress.outside, *items]}
         hidden = run.flow.dependence.computed_from(config.hide_fields) if config.hide_fields else ()
-        shown["inputs"] = {name: HIDDEN if name in hidden else value for name, value in inputs.items()}
+        shown["inputs"] = {
+            name: HIDDEN if name in hidden else _visible(run, config, name, value)
+            for name, value in inputs.items()
+        }
         about = [inputs, run.variables.get("$record")]
     else:
-        about = render(config.subject, replace(run.scope, now=run.origin.started_at or run.now))
+        scope = replace(run.scope, now=run.origin.started_at or run.now)
+        about = render(config.subject, scope)
         if not isinstance(about, dict):
             raise GuardFailure("subject is not an object once filled")
-        shown["subject"] = _masked(run, config, config.subject, about)
+        shown["subject"] = _masked(run, config, config.subject, about, scope)
     bound = {node_id: Bound(fingerprint(request), later) for node_id, request in requests.items()}
     return Snapshot(shown, fingerprint([about, bound, run.origin.revision]), bound)
 
@@ -102,11 +113,29 @@ def _steady_scope(run: "Draft", later: Collection[str]) -> Scope:
     )
 
 
-def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json) -> Json:
+def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json, scope: Scope) -> Json:
     """A hidden field stays hidden under another name, and in whatever was computed from it."""
-    if not config.hide_fields or value is None:
+    fields = config.hide_fields
+    if not fields or value is None:
         return value
     if isinstance(template, dict) and not is_envelope(template):
-        return {key: _masked(run, config, template.get(key), value[key]) for key in value}
+        return {key: _masked(run, config, template.get(key), value[key], scope) for key in value}
     names = run.flow.dependence.names_read(template)
-    return HIDDEN if any(is_named(field, names) for field in config.hide_fields) else value
+    if any(is_named(field, names) for field in fields):
+        return HIDDEN
+    if without_traces(value, fields) == without_fields(value, fields):
+        return value
+    # A whole object may have gone into text. Filled anew without the fields, all the rest still shows.
+    visible = {
+        name: _visible(run, config, name, each)
+        for name, each in without_fields(scope.variables, fields).items()
+    }
+    for fill in (render, render_url):
+        with suppress(ExpressionError):
+            if fill(template, scope) == value:
+                return fill(template, replace(scope, variables=visible))
+    return HIDDEN
+
+
+def _visible(run: "Draft", config: ApprovalConfig, name: str, value: Json) -> Json:
+    return without_traces(value, config.hide_fields) if name in run.progress.computed else value
