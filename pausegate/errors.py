@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
-from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.values import BadValueError, TooDeepError
 
 MAX_FAULTS_SHOWN = 500

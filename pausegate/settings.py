@@ -19,7 +19,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from pausegate.errors import SetupError
-from pausegate.interpreter.schema import Fault, fault_of, reject
+from pausegate.interpreter.faults import Fault
+from pausegate.interpreter.schema import fault_of, reject
 
 MAIL_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", re.ASCII)
 WITHOUT_TLS = "tls=off"

@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from pausegate.errors import ValidationFailed
-from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.values import JsonObject, timestamp
 
 

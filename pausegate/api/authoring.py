@@ -13,8 +13,9 @@ from pausegate.api.wire import PREFIX, Success, success
 from pausegate.directory.callers import Action
 from pausegate.errors import ValidationFailed
 from pausegate.interpreter.expressions import ExpressionError, Scope, evaluate, holds, render
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.graph import NODE_TYPES, Authority
-from pausegate.interpreter.schema import Fault, Strict
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import Json, JsonObject
 from pausegate.runs.context import now
 from pausegate.views import Instant, View

@@ -16,7 +16,8 @@ from pausegate.dispatch import reading, resolving
 from pausegate.dispatch.brakes import Brake
 from pausegate.dispatch.ledger import DispatchStatus
 from pausegate.dispatch.reading import DispatchFilter, DispatchPage, DispatchView
-from pausegate.interpreter.schema import Fault, Strict, checked
+from pausegate.interpreter.faults import Fault
+from pausegate.interpreter.schema import Strict, checked
 from pausegate.operations import controls
 from pausegate.views import Reason, View
 

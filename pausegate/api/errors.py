@@ -12,7 +12,8 @@ from pausegate import errors
 from pausegate.api.wire import ExactJson
 from pausegate.console.pages import error_page
 from pausegate.errors import PausegateError
-from pausegate.interpreter.schema import Fault, fault_of
+from pausegate.interpreter.faults import Fault
+from pausegate.interpreter.schema import fault_of
 from pausegate.operations.metrics import REFUSALS
 from pausegate.views import View
 from pausegate.web.statuses import WIRE

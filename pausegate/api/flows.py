@@ -12,8 +12,9 @@ from pausegate.directory.callers import Action
 from pausegate.errors import FlowNotFound, PermissionDenied, ValidationFailed
 from pausegate.flows import catalog
 from pausegate.flows.catalog import FlowStatus
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.flow import Flow
-from pausegate.interpreter.schema import Fault, Strict
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.values import Json
 from pausegate.operations import controls
 from pausegate.views import View

@@ -16,7 +16,8 @@ from pausegate.operations.attention import Attention, Kind, needs_attention
 from pausegate.operations.metrics import exposition
 from pausegate.operations.migrating import Migration
 from pausegate.operations.retrying import Repair, repair_each
-from pausegate.runs.history import PauseFilter, PausePage, list_pauses
+from pausegate.runs.history import PauseFilter, list_pauses
+from pausegate.runs.views import PausePage
 from pausegate.views import Reason, View
 
 router = guarded_router(f"{PREFIX}/operations", "operations", Action.READ_RUNS, Action.REPAIR)

@@ -19,12 +19,13 @@ from pausegate.runs import history
 from pausegate.runs.cancel import cancel as cancel_run
 from pausegate.runs.children import SKIPPED
 from pausegate.runs.door import Which, open_screen, resume_run
-from pausegate.runs.history import RunFilter, RunPage, RunView
+from pausegate.runs.history import RunFilter
 from pausegate.runs.repair import restore_suspension
 from pausegate.runs.rest import Rest, ScreenView, Summary, Waiting
 from pausegate.runs.run import RunStatus
 from pausegate.runs.signals import Addressee, send_signal
 from pausegate.runs.start import MAX_BUSINESS_KEY_LENGTH, trigger_flow
+from pausegate.runs.views import RunPage, RunView
 from pausegate.views import MAX_REASON_LENGTH, Timestamp, View
 
 router = guarded_router(

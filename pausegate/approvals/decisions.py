@@ -16,9 +16,10 @@ from pausegate.approvals.seats import SeatStatus, tally
 from pausegate.approvals.telling import tell_submitter
 from pausegate.directory.callers import Caller
 from pausegate.errors import InvalidState, PayloadChanged, ValidationFailed
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.nodes.approval_config import DecisionOutput
 from pausegate.interpreter.nodes.screen_fields import is_blank
-from pausegate.interpreter.schema import Fault, suggest
+from pausegate.interpreter.schema import suggest
 from pausegate.interpreter.values import Json, JsonObject, is_number
 
 Decision = Literal["approve", "reject"]

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pausegate.cli.documents import Document, DocumentError, read_document
 from pausegate.errors import ValidationFailed
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.flow import Flow
-from pausegate.interpreter.schema import Fault, Model, checked
+from pausegate.interpreter.schema import Model, checked
 from pausegate.interpreter.validation import InvalidFlowError, validate_flow
 
 SUFFIXES = (".json", ".yaml", ".yml")

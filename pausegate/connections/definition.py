@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from pausegate.interpreter.dependence import Dependence
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Duration, Number
 from pausegate.interpreter.idempotency import KEY_VARIABLE, DottedPath, HeaderName, Idempotency
-from pausegate.interpreter.schema import Fault, Strict, reject, reject_unless_keys
+from pausegate.interpreter.schema import Strict, reject, reject_unless_keys
 
 # Else whoever may edit a connection could send any of a worker's settings to themselves.
 ENVIRONMENT_PREFIX = "PAUSEGATE_SECRET_"

@@ -16,7 +16,7 @@ from pausegate.errors import PausegateError, ValidationFailed
 from pausegate.interpreter import values
 from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.expressions.dates import read_instant
-from pausegate.interpreter.schema import Fault
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.values import Json, JsonObject, encode, indented, is_number
 
 Form = ImmutableMultiDict[str, str]

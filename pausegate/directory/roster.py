@@ -12,7 +12,8 @@ from pausegate.directory.callers import Role
 from pausegate.directory.changes import Change, changing, claim_external_id
 from pausegate.directory.tokens import require_active
 from pausegate.errors import NotFound
-from pausegate.interpreter.schema import Fault, Name, Strict, reject, repeats, suggest
+from pausegate.interpreter.faults import Fault, repeats
+from pausegate.interpreter.schema import Name, Strict, reject, suggest
 from pausegate.interpreter.values import JsonObject
 from pausegate.store.database import insert, upsert
 from pausegate.store.tables import group_members, group_places, users

@@ -18,7 +18,8 @@ from pausegate.interpreter.expressions import (
     moment_after,
     template_faults,
 )
-from pausegate.interpreter.schema import AUTHORING, Fault, Name, reject
+from pausegate.interpreter.faults import Fault
+from pausegate.interpreter.schema import AUTHORING, Name, reject
 from pausegate.interpreter.values import Json, is_number
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, suggest
+from pausegate.interpreter.faults import Fault
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, suggest
 from pausegate.interpreter.values import Json, JsonObject, Path, is_number
 
 # These keep the compiled statement within SQLite's parser stack and both drivers' parameter counts.

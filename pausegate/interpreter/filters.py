@@ -20,6 +20,7 @@ from pausegate.interpreter.expressions import (
 from pausegate.interpreter.expressions.scope import MISSING
 from pausegate.interpreter.expressions.templates.pieces import placeholders_in
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.filter_syntax import (
     COMBINATORS,
     TEXT_OPERATORS,
@@ -32,7 +33,7 @@ from pausegate.interpreter.filter_syntax import (
     has_operators,
     syntax_faults,
 )
-from pausegate.interpreter.schema import AUTHORING, Fault, reject
+from pausegate.interpreter.schema import AUTHORING, reject
 from pausegate.interpreter.values import Json, JsonObject, Path, dotted
 
 CURRENT_USER = "current_user_id"

@@ -17,9 +17,10 @@ from pydantic.json_schema import CoreRef, GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from pausegate.interpreter.failures import Failure, NodeFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import TEXT_SCHEMA, Cel, Milliseconds, Number
 from pausegate.interpreter.messages import Ask, Event
-from pausegate.interpreter.schema import Fault, Name, Strict, reject, suggest
+from pausegate.interpreter.schema import Name, Strict, reject, suggest
 from pausegate.interpreter.values import Json, JsonObject, Path
 
 if TYPE_CHECKING:

@@ -6,10 +6,11 @@ import msgspec
 from msgspec import Struct
 
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.graph import Done, Edge
 from pausegate.interpreter.messages import Event
 from pausegate.interpreter.routing import is_open
-from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, suggest
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, suggest
 from pausegate.interpreter.values import Json, JsonObject, is_same
 from pausegate.interpreter.visit import Visit
 

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Milliseconds, Number
-from pausegate.interpreter.schema import Fault, Strict, reject
+from pausegate.interpreter.schema import Strict, reject
 
 
 class RetryPolicy(Strict):

@@ -1,7 +1,6 @@
 """The base of every model that people or programs write, and the faults that it reports."""
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
 from types import UnionType
@@ -20,7 +19,8 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
-from pausegate.interpreter.values import Json, JsonObject, Path, dotted
+from pausegate.interpreter.faults import Fault
+from pausegate.interpreter.values import Json, JsonObject
 
 # Passed as context when a flow is published. A stored flow is read without it, so that a check
 # added in a later release never strands a parked run.
@@ -29,20 +29,6 @@ MAX_NAME_LENGTH = 128
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
 Model = TypeVar("Model", bound="Strict")
-
-
-@dataclass(frozen=True)
-class Fault:
-    path: Path
-    message: str
-    code: str = "invalid_value"
-
-    @property
-    def field(self) -> str:
-        return dotted(self.path) or "(body)"
-
-    def below(self, *prefix: str | int) -> "Fault":
-        return Fault((*prefix, *self.path), self.message, self.code)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -175,13 +161,3 @@ def checked(model: type[Model], data: Json) -> tuple[Model | None, list[Fault]]:
         return model.model_validate(data, context=AUTHORING), []
     except ValidationError as error:
         return None, list(map(fault_of, error.errors()))
-
-
-def repeats(values: Iterable[tuple[Path, Json]]) -> Iterator[Fault]:
-    """Each name, at its path, that has come before."""
-    seen = set()
-    for path, value in values:
-        if isinstance(value, str):
-            if value in seen:
-                yield Fault(path, f"'{value}' is used more than once")
-            seen.add(value)

@@ -10,10 +10,11 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
+from pausegate.interpreter.faults import Fault, repeats
 from pausegate.interpreter.flow import Flow
 from pausegate.interpreter.graph import MAX_EDGES, MAX_NESTING, MAX_NODES, NODE_TYPES, Edge, Node, read_node
 from pausegate.interpreter.routing import success_edges
-from pausegate.interpreter.schema import AUTHORING, Fault, fault_of, repeats, suggest
+from pausegate.interpreter.schema import AUTHORING, fault_of, suggest
 from pausegate.interpreter.values import Json, JsonObject, Path
 
 

@@ -13,9 +13,10 @@ from pausegate.operations.retrying import why_not_dismissable, why_not_retryable
 from pausegate.runs.cancel import is_cancellable
 from pausegate.runs.context import Context
 from pausegate.runs.findings import finding_of
-from pausegate.runs.history import RunView, get_run
+from pausegate.runs.history import get_run
 from pausegate.runs.run import Run, find_run, flow_of, of_flow
 from pausegate.runs.stored_state import load_state
+from pausegate.runs.views import RunView
 from pausegate.store.tables import runs
 
 SHOWN = 100

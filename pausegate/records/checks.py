@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pausegate.errors import InvalidFilter, PausegateError, ValidationFailed
 from pausegate.interpreter import values
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.filter_syntax import (
     AllOf,
     comparisons_in,
@@ -11,7 +12,7 @@ from pausegate.interpreter.filter_syntax import (
     field_name_problem,
     syntax_faults,
 )
-from pausegate.interpreter.schema import Fault, suggest
+from pausegate.interpreter.schema import suggest
 from pausegate.interpreter.values import Json, JsonObject
 from pausegate.records.contract import (
     BUILT_IN_FIELDS,

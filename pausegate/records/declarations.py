@@ -9,8 +9,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.audit.log import note_change
 from pausegate.errors import DuplicateRecord
+from pausegate.interpreter.faults import Fault, repeats
 from pausegate.interpreter.filter_syntax import field_name_problem
-from pausegate.interpreter.schema import MAX_NAME_LENGTH, Fault, Strict, reject, repeats, suggest
+from pausegate.interpreter.schema import MAX_NAME_LENGTH, Strict, reject, suggest
 from pausegate.records.contract import BUILT_IN_FIELDS
 from pausegate.records.sources import Source
 from pausegate.store.tables import objects, record_values, records

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, select, tuple_
@@ -10,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from pausegate.approvals.seats import SeatStatus
 from pausegate.directory.callers import Action, Caller
-from pausegate.dispatch.reading import DispatchView, dispatches_of
+from pausegate.dispatch.reading import dispatches_of
 from pausegate.flows import catalog
 from pausegate.interpreter.hiding import without_traces
 from pausegate.interpreter.messages import PauseKind
@@ -18,8 +17,16 @@ from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.inbox import RowStatus
 from pausegate.runs.pauses import IS_AWAITED, find_pause, find_pauses, open_under
-from pausegate.runs.rest import Summary, Waiting, waiting
-from pausegate.runs.run import Run, RunStatus, find_run, of_flow
+from pausegate.runs.rest import Waiting, waiting
+from pausegate.runs.run import Run, find_run, of_flow
+from pausegate.runs.views import (
+    STEPS_SHOWN,
+    HeldSignal,
+    PausePage,
+    RunPage,
+    RunView,
+    TemporalView,
+)
 from pausegate.store.tables import (
     approval_requests,
     approval_seats,
@@ -29,82 +36,9 @@ from pausegate.store.tables import (
     run_steps,
     runs,
 )
-from pausegate.views import Instant, Page, Timestamp, View, unknown_cursor
+from pausegate.views import Instant, View, unknown_cursor
 
-STEPS_SHOWN = 1000
 SIGNALS_SHOWN = 200
-
-
-class StepError(View):
-    code: str
-    message: str
-
-
-class ClosedEdge(View):
-    node_id: str
-    edge_id: str
-
-
-class Step(View):
-    node_id: str
-    node_type: str
-    status: Literal["success", "failure", "skipped"]
-    started_at: Timestamp
-    duration_ms: int
-    error: StepError | None = None
-    skipped_by: ClosedEdge | None = None
-    parent_node_id: str | None = None
-    region_kind: Literal["loop-body", "parallel-branch", "try", "catch"] | None = None
-    iteration: int | None = None
-    branch: int | None = None
-    metrics: dict[str, int] | None = None
-
-
-class TriggerView(View):
-    type: str
-    user_id: str | None = None
-    object: str | None = None
-    record_id: str | None = None
-    submitted_by: str | None = None
-    workflow_id: str | None = None
-
-
-class HeldSignal(View):
-    signal: str
-    status: Literal["held", "expired", "refused"]
-    created_at: Timestamp
-    expires_at: Timestamp
-    problem: str | None = None
-
-
-class TemporalView(View):
-    namespace: str
-    workflow_id: str
-
-
-class RunView(View):
-    id: str
-    flow_name: str
-    flow_version: int = Field(description="The `version` that the flow's author wrote.")
-    flow_revision: int = Field(description="The stored revision that the run stays on.")
-    status: RunStatus
-    trigger: TriggerView
-    business_key: str | None = None
-    parent_id: str | None = Field(None, alias="parentRunId")
-    started_at: Timestamp
-    completed_at: Timestamp | None = None
-    pruned_at: Timestamp | None = Field(None, description="Since then, only its evidence is kept.")
-    duration_ms: int | None = None
-    output: JsonObject | None = None
-    error: str | None = None
-    variables: JsonObject | None = None
-    waiting_for: list[Waiting] | None = None
-    summary: Summary
-    step_count: int
-    steps: list[Step] = Field(description=f"The last {STEPS_SHOWN}.")
-    dispatches: list[DispatchView] | None = Field(None, description="Only when a single run is read.")
-    temporal: TemporalView | None = Field(None, description="Only when a single run is read.")
-    held_signals: list[HeldSignal] | None = Field(None, description="Only when a single run is read.")
 
 
 class PauseFilter(View):
@@ -141,14 +75,6 @@ class RunFilter(PauseFilter):
             yield runs.c.status == self.status
         if of_pause := list(self.of_pause()):
             yield runs.c.id.in_(select(pauses.c.run_id).where(IS_AWAITED, *of_pause))
-
-
-class PausePage(Page):
-    pauses: list[Waiting]
-
-
-class RunPage(Page):
-    runs: list[RunView]
 
 
 async def get_run(context: Context, caller: Caller, flow_name: str | None, run_id: str) -> RunView:

@@ -4,11 +4,12 @@ from typing import Literal
 import msgspec
 
 from pausegate.interpreter.failures import Refusal
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
 from pausegate.interpreter.messages import Ask, Event, PauseKind
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.nodes.snapshots import take_snapshot
-from pausegate.interpreter.schema import Fault, suggest
+from pausegate.interpreter.schema import suggest
 from pausegate.interpreter.state import Bound
 from pausegate.interpreter.visit import Visit
 

@@ -11,8 +11,9 @@ from pausegate.interpreter.expressions import (
     check_cel,
     is_constant,
 )
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Duration, Number, ObjectTemplate, VariableName, source_of
-from pausegate.interpreter.schema import Fault, Name, Strict
+from pausegate.interpreter.schema import Name, Strict
 
 OWN_OUTPUTS = ("decision", "requestId", "autoApproved", "autoRejected")
 

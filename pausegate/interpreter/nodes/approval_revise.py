@@ -4,9 +4,10 @@ from typing import Literal
 from pydantic import Field
 
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.graph import Authority, Edge, Node
 from pausegate.interpreter.messages import PauseKind
-from pausegate.interpreter.schema import Fault, Strict
+from pausegate.interpreter.schema import Strict
 from pausegate.interpreter.visit import Visit
 
 

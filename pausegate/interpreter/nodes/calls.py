@@ -17,12 +17,13 @@ from pausegate.interpreter.expressions import (
     render_url,
 )
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Template, TextTemplate
 from pausegate.interpreter.graph import Node
 from pausegate.interpreter.idempotency import KEY_HEADER, KEY_VARIABLE, Idempotency, is_settable, key_from
 from pausegate.interpreter.messages import READS, Dispatch, HttpRequest
 from pausegate.interpreter.nodes.snapshots import unapproved_request
-from pausegate.interpreter.schema import Fault, Name, Strict
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import Json, JsonObject, encode
 from pausegate.interpreter.visit import Visit
 

@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Template, TextTemplate
 from pausegate.interpreter.graph import Done, Edge
 from pausegate.interpreter.messages import Ask, Event
 from pausegate.interpreter.nodes.calls import Call, HttpConfig, Message, Sending
-from pausegate.interpreter.schema import Fault, Name, Strict, fault_of, reject
+from pausegate.interpreter.schema import Name, Strict, fault_of, reject
 from pausegate.interpreter.visit import Visit
 
 ANY_REQUEST = "request"

@@ -3,9 +3,10 @@ from typing import Literal
 
 from pydantic import Field
 
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Cel
 from pausegate.interpreter.graph import Done, Edge, Node
-from pausegate.interpreter.schema import Fault, Name, Strict, suggest
+from pausegate.interpreter.schema import Name, Strict, suggest
 from pausegate.interpreter.visit import Visit
 
 

@@ -1,9 +1,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.graph import Edge
 from pausegate.interpreter.nodes.calls import Call, HttpConfig
-from pausegate.interpreter.schema import Fault
 
 
 class Http(Call):

@@ -3,10 +3,11 @@ from typing import Literal
 
 from pausegate.interpreter.expressions import as_text
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import ObjectTemplate, Template, TextTemplate
 from pausegate.interpreter.graph import Edge, Node
 from pausegate.interpreter.messages import Notify
-from pausegate.interpreter.schema import Fault, Name, Strict
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import Json
 from pausegate.interpreter.visit import Visit
 

@@ -5,12 +5,13 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, Scope, holds
+from pausegate.interpreter.faults import Fault, repeats
 from pausegate.interpreter.fields import ObjectTemplate, TextTemplate, VariableName
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
 from pausegate.interpreter.messages import Ask, Event, PauseKind
 from pausegate.interpreter.nodes.screen_fields import ScreenField, is_blank
 from pausegate.interpreter.resume import MAX_NAMES, apply_resume
-from pausegate.interpreter.schema import Fault, Name, Strict, repeats
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 

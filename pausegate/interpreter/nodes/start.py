@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Cel, TextTemplate
 from pausegate.interpreter.graph import Done, Edge, Node
 from pausegate.interpreter.schedules import EVERY_MORNING, Schedule, ScheduleOrCron, TimeRelative
-from pausegate.interpreter.schema import Fault, Name, Strict
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.visit import Visit
 
 TriggerType = Literal[

@@ -6,12 +6,13 @@ from pydantic import Field, model_validator
 
 from pausegate.interpreter.expressions import render
 from pausegate.interpreter.failures import GuardFailure
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import ObjectTemplate, Template, VariableName
 from pausegate.interpreter.graph import Done, Node
 from pausegate.interpreter.idempotency import KEY_VARIABLE, DottedPath, key_from
 from pausegate.interpreter.messages import Ask, Dispatch, Event, TemporalCall
 from pausegate.interpreter.nodes.snapshots import unapproved_request
-from pausegate.interpreter.schema import Fault, Name, Strict, reject
+from pausegate.interpreter.schema import Name, Strict, reject
 from pausegate.interpreter.values import JsonObject
 from pausegate.interpreter.visit import Visit
 

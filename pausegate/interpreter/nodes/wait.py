@@ -7,11 +7,12 @@ from pydantic import Field
 
 from pausegate.interpreter.expressions import ExpressionError, is_constant, moment_after
 from pausegate.interpreter.expressions.dates import read_instant
+from pausegate.interpreter.faults import Fault
 from pausegate.interpreter.fields import Template, TextTemplate, VariableName
 from pausegate.interpreter.graph import Authority, Done, Edge, Node
 from pausegate.interpreter.messages import Ask, Event, EventKind, PauseKind
 from pausegate.interpreter.resume import apply_resume
-from pausegate.interpreter.schema import Fault, Name, Strict
+from pausegate.interpreter.schema import Name, Strict
 from pausegate.interpreter.values import Json, JsonObject, is_number, timestamp
 from pausegate.interpreter.visit import Visit
 
