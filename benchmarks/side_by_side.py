@@ -19,7 +19,7 @@ from tests.rig.stack import Stack
 ROUNDS = 5
 A, B, OURS, FLOOR = "A: activity per node", "B: hand-written", "Pausegate", "Floor: nothing stored"
 # Each takes a few seconds.
-RUNS = {(A, 6): 72, (B, 6): 72, (OURS, 6): 72, (FLOOR, 6): 72, (A, 60): 24, (OURS, 60): 72}
+RUNS = {(A, 6): 48, (B, 6): 48, (OURS, 6): 48, (FLOOR, 6): 48, (A, 60): 24, (OURS, 60): 48}
 
 
 def _cpu_by_part(arena: Arena, name: str) -> Counter[str]:
