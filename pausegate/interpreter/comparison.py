@@ -59,6 +59,13 @@ class Comparison:
             for name in sorted(writes - self.kept.keys()):
                 yield f"'{name}' has written, and is gone; if it has another id now, map it"
 
+    @cached_property
+    def _behaviours(self) -> list[dict[str, JsonObject]]:
+        return [
+            {name: behaviour(node) for name, node in graph.flow.nodes_by_id.items()}
+            for graph in (self.old, self.new)
+        ]
+
     def _changes_to(
         self, gate: str, old_starts: Collection[str], new_starts: Collection[str]
     ) -> Iterator[str]:
@@ -66,8 +73,8 @@ class Comparison:
             yield f"'{gate}' is gone; if it has another id now, map it"
             return
         names = {name: self.kept.get(name, f"(gone) {name}") for name in self.old.links}
-        before = _Way(self.old, gate, old_starts, self.old.gates, names).shape()
-        after = _Way(self.new, self.kept[gate], new_starts, self.kept.values(), {}).shape()
+        before = _Way(self.old, gate, old_starts, self.old.gates, names).shape(self._behaviours[0])
+        after = _Way(self.new, self.kept[gate], new_starts, self.kept.values(), {}).shape(self._behaviours[1])
         for part in sorted(before.keys() | after.keys()):
             if before.get(part) != after.get(part):
                 yield f"'{gate}' or the way to it is not as it was: see {part.replace('(gone) ', '')}"
@@ -98,7 +105,7 @@ class _Way:
             for name in self._nodes
         )
 
-    def shape(self) -> JsonObject:
+    def shape(self, behaviours: Mapping[str, JsonObject]) -> JsonObject:
         flow = self.graph.flow
         shape: JsonObject = {
             "where the run is": sorted({str(self._landing(name)) for name in self.starts}),
@@ -114,7 +121,7 @@ class _Way:
                     (self._landing(link.target), link.edge and _choice(link.edge))
                     for link in self._links(name)
                 ]
-                shape[f"'{self.names.get(name, name)}'"] = [behaviour(flow.nodes_by_id[name]), links]
+                shape[f"'{self.names.get(name, name)}'"] = [behaviours[name], links]
         return shape
 
     def _links(self, name: str) -> list[Link]:

@@ -1,5 +1,6 @@
 """Moving a run to another revision of its flow, in one transaction."""
 
+import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -67,7 +68,8 @@ class Migration:
         visited = [node["nodeId"] for node in run.summary["nodes"] if node["runs"]]
         old, state = await flow_of(tx.sql, run), await load_state(tx.sql, run.id)
         try:
-            return migrate(
+            return await asyncio.to_thread(
+                migrate,
                 old,
                 new,
                 state,
