@@ -31,6 +31,7 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     # The edits with which its children had other records approved, by object and id.
     corrections: JsonObject = {}
     aliases: dict[str, str] = {}
+    is_child: bool = False
 
 
 def begin(run: Draft, trigger: Trigger) -> None:
@@ -50,6 +51,7 @@ def begin(run: Draft, trigger: Trigger) -> None:
             trigger.corrections,
             trigger.rebound,
             trigger.aliases,
+            trigger.is_child,
         )
     )
     for variable in flow.variables:

@@ -58,6 +58,7 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     rebound: JsonObject = {}
     # After a migration: the ids from which nodes derive their keys, where those are not their own.
     aliases: dict[str, str] = {}
+    is_child: bool = False
 
 
 class Position(Struct, kw_only=True, omit_defaults=True):

@@ -44,7 +44,7 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
     child = await start_run(
         tx,
         published,
-        Trigger(ask.id, ask.params, parent.user, ask.subject, is_approved=ask.is_approved),
+        Trigger(ask.id, ask.params, parent.user, ask.subject, is_approved=ask.is_approved, is_child=True),
         {"type": "map" if is_item else "subflow", "submittedBy": parent.submitted_by},
         parentage=Parentage(parent, lineage.under_node(parent.lineage, ask.node_id, is_item)),
         causes=parent.causes,

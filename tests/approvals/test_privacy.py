@@ -3,6 +3,7 @@
 import hashlib
 
 import httpx
+import pytest
 
 from pausegate.approvals.attachments import MAX_BYTES
 from tests.rig.approving import about_record, gated
@@ -113,3 +114,15 @@ def test_a_hidden_field_stays_hidden_as_a_loops_item_a_childs_input_and_in_a_url
         assert secret not in str([run.request("clerk"), run.read()])
         run.vote()
     assert "SECRET" not in str(run.reaches("completed")) and receiver.calls[0].path == "/SECRET"
+
+
+@pytest.mark.parametrize("rules", [{}, {"subject": {"about": "{row}!"}}])
+def test_a_hidden_field_stays_hidden_in_text_that_a_parent_passes_on(stack, rules):
+    child = stack.api.publish(flow(approval(hideFields=["salary"], **rules), inputs=["row"]))
+    run = about_record(
+        stack, subflow("sub", child, input={"row": "Row {record}"}), fields={"salary": "SECRET"}
+    )
+
+    receipt = stack.api.download("admin", f"{run.path}/evidence").raise_for_status().text
+
+    assert "SECRET" not in str([run.request("clerk"), run.read(), receipt])

@@ -138,4 +138,6 @@ def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json, s
 
 
 def _visible(run: "Draft", config: ApprovalConfig, name: str, value: Json) -> Json:
-    return without_traces(value, config.hide_fields) if name in run.progress.computed else value
+    """Only a flow, this one or its parent, can have put a whole object into a variable's text."""
+    is_computed = name in run.progress.computed or (run.origin.is_child and name in run.origin.supplied)
+    return without_traces(value, config.hide_fields) if is_computed else value
