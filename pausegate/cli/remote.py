@@ -60,12 +60,16 @@ def calling(user: str | None, doing: str = "Waiting for Pausegate") -> Iterator[
 
 
 def read_values(text: str) -> dict[str, Any]:
-    from pausegate.cli.files import read_file
     from pausegate.errors import ValidationFailed
     from pausegate.interpreter import values
 
     try:
-        read = read_file(Path(text[1:])).value if text.startswith("@") else values.parse(text)
+        if text.startswith("@"):
+            from pausegate.cli.files import read_file  # it brings the whole flow schema
+
+            read = read_file(Path(text[1:])).value
+        else:
+            read = values.parse(text)
     except (values.BadValueError, ValidationFailed) as error:
         raise typer.BadParameter(str(error)) from None
     if not isinstance(read, dict):

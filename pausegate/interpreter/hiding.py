@@ -24,7 +24,7 @@ def without_fields(value: Json, names: Collection[str]) -> Json:
 def without_traces(value: Json, names: Collection[str]) -> Json:
     """Also hides text into which an object with such a field seems to have been put.
 
-    Anyone can write text that seems so. It is therefore not for what approvers are given to decide.
+    Anyone can write text that seems so, so it is not for a caller's own values that an approver decides on.
     """
     return _hide_texts(without_fields(value, names), _key_in_text(frozenset(names))) if names else value
 

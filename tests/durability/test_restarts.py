@@ -139,3 +139,11 @@ def test_of_50_simultaneous_resumes_through_two_api_processes_one_wins(new_stack
         assert losers <= {(409, "RESUME_IN_PROGRESS"), (404, "RUN_NOT_FOUND")}
         assert replies[winner].data["output"]["amount"] == winner
         assert [call.json for call in receiver.calls] == [{"amount": winner}]
+
+
+def test_runs_that_have_left_a_small_cache_go_on_with_their_variables(new_stack):
+    api = new_stack(PAUSEGATE_CACHED_WORKFLOWS=10).start().api
+    name = api.publish(flow(wait(), inputs=["number"], outputs=["number"]))
+    runs = [api.start(name, {"number": number}) for number in range(25)]
+
+    assert [run.resume().data["output"]["number"] for run in runs] == list(range(25))
