@@ -7,7 +7,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
 
+import aiosqlite
 import asyncpg
+import tenacity
 from sqlalchemy import URL, Connection, Table, event, exc, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
@@ -183,14 +185,28 @@ def _sqlite_engine(url: URL, connections: int, begin: str, is_ours: bool = True)
 
     @event.listens_for(engine.sync_engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON") if is_ours else ():
-            connection.execute(f"PRAGMA {pragma}")
+        if is_ours:
+            connection.run_async(_configure_sqlite)
 
     @event.listens_for(engine.sync_engine, "begin")
     def start(connection: Connection) -> None:
         connection.exec_driver_sql(begin)
 
     return engine
+
+
+async def _configure_sqlite(connection: aiosqlite.Connection) -> None:
+    # The switch to WAL does not wait for its lock as other statements do, and processes start together.
+    while_locked = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_message("database is locked"),
+        wait=tenacity.wait_random(0, 0.05),
+        stop=tenacity.stop_after_delay(STATEMENT_SECONDS),
+        reraise=True,
+    )
+    async for attempt in while_locked:
+        with attempt:
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+                await connection.execute_fetchall(f"PRAGMA {pragma}")
 
 
 def _pool(connections: int) -> dict[str, Any]:
