@@ -81,6 +81,10 @@ class LivesElsewhere(PausegateError):
     reason = "LIVES_ELSEWHERE"
 
 
+class FilterTooSlow(PausegateError):
+    reason = "FILTER_TOO_SLOW"
+
+
 class InvalidFilter(PausegateError):
     reason = "INVALID_FILTER"
 

@@ -79,7 +79,7 @@ def _failures(*kinds: type[errors.PausegateError]) -> dict[int | str, dict[str, 
     return documented(DataFailure, errors.PermissionDenied, errors.ObjectNotFound, *kinds)
 
 
-@router.get("", response_model=RecordPage, responses=_failures(errors.InvalidFilter))
+@router.get("", response_model=RecordPage, responses=_failures(errors.InvalidFilter, errors.FilterTooSlow))
 async def list_records(
     context: Services,
     caller: Calling,
@@ -99,7 +99,9 @@ async def list_records(
     return await _page(context, caller, object_name, wanted)
 
 
-@router.post("/query", response_model=RecordPage, responses=_failures(errors.InvalidFilter))
+@router.post(
+    "/query", response_model=RecordPage, responses=_failures(errors.InvalidFilter, errors.FilterTooSlow)
+)
 async def query_records(
     context: Services, caller: Calling, object_name: str, body: QueryBody | None = None
 ) -> Response:

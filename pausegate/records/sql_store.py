@@ -4,11 +4,12 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Executable, Result, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.errors import LivesElsewhere, PayloadTooLarge, ValidationFailed
+from pausegate.errors import FilterTooSlow, LivesElsewhere, PayloadTooLarge, ValidationFailed
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.records import rows
 from pausegate.records.access import admit
@@ -18,6 +19,10 @@ from pausegate.records.selection import Selection, ordering
 from pausegate.records.sources import declaration_of
 from pausegate.store.prepared import Prepared
 from pausegate.store.tables import records
+from pausegate.store.time_limit import execute_within
+
+# Below the limit of any statement, which stands for an outage.
+SEARCH_SECONDS = 10
 
 _LOCK_ONE = Prepared(
     select(records.c.serial, records.c.body)
@@ -47,12 +52,14 @@ class SqlRecordStore:
     ) -> list[JsonObject]:
         shape = await self._own_shape(sql, actor, object_name, "read")
         check_query(shape, query)
-        matches = select(records.c.body).where(_selection(sql, shape, query.where).clause())
+        selection = _selection(sql, shape, query.where)
+        matches = select(records.c.body).where(selection.clause())
         page = matches.order_by(*ordering(query.order)).limit(query.limit).offset(query.offset)
         if query.limit * rows.MAX_RECORD_BYTES > rows.MAX_BYTES_AT_ONCE:
             sizes = page.with_only_columns(records.c.size).subquery()
-            rows.check_total_size(await sql.scalar(select(func.sum(sizes.c.size))) or 0)
-        found = map(decode, await sql.scalars(page))
+            total = await _search(sql, selection, select(func.sum(sizes.c.size)))
+            rows.check_total_size(total.scalar() or 0)
+        found = map(decode, (await _search(sql, selection, page)).scalars())
         if query.fields is None:
             return list(found)
         wanted = {"id", *query.fields}
@@ -60,8 +67,9 @@ class SqlRecordStore:
 
     async def count(self, sql: AsyncConnection, actor: Actor, object_name: str, where: JsonObject) -> int:
         shape = await self._own_shape(sql, actor, object_name, "read")
-        matches = _selection(sql, shape, where).clause()
-        return await sql.scalar(select(func.count()).select_from(records).where(matches)) or 0
+        selection = _selection(sql, shape, where)
+        counting = select(func.count()).select_from(records).where(selection.clause())
+        return (await _search(sql, selection, counting)).scalar() or 0
 
     async def create(
         self, sql: AsyncConnection, actor: Actor, object_name: str, fields: JsonObject
@@ -143,6 +151,17 @@ def _selection(sql: AsyncConnection, shape: Shape, where: JsonObject) -> Selecti
     return Selection(shape.name, checked_filter(shape, where), sql.dialect.name == "sqlite")
 
 
+async def _search(sql: AsyncConnection, selection: Selection, query: Executable) -> Result[Any]:
+    if selection.only_id is not None:
+        return await sql.execute(query)
+    if (result := await execute_within(sql, query, SEARCH_SECONDS)) is None:
+        raise FilterTooSlow(
+            f"Searching '{selection.object_name}' took more than {SEARCH_SECONDS} s; "
+            "start the filter with an equality or a range that few records meet"
+        )
+    return result
+
+
 async def _lock(sql: AsyncConnection, selection: Selection) -> dict[int, JsonObject]:
     """The matching records by serial. All writers lock in that order, so two of them cannot deadlock."""
     if selection.only_id is not None:
@@ -151,10 +170,11 @@ async def _lock(sql: AsyncConnection, selection: Selection) -> dict[int, JsonObj
 
     matches = select(records.c.serial, records.c.body).where(selection.clause()).order_by(records.c.serial)
     sizes = matches.with_only_columns(records.c.serial, records.c.size).limit(MAX_ROWS_WRITTEN + 1)
-    locked = (await sql.execute(sizes.with_for_update())).all()
+    locked = (await _search(sql, selection, sizes.with_for_update())).all()
     if len(locked) > MAX_ROWS_WRITTEN:
         raise PayloadTooLarge(f"One write may change at most {MAX_ROWS_WRITTEN:,} records; narrow the filter")
     rows.check_total_size(sum(row.size for row in locked))
     # After waiting for a lock, PostgreSQL still judges by the values that it saw before. So ask again.
-    still_matching = await sql.execute(matches.where(records.c.serial.in_([row.serial for row in locked])))
+    again = matches.where(records.c.serial.in_([row.serial for row in locked]))
+    still_matching = await _search(sql, selection, again)
     return {row.serial: decode(row.body) for row in still_matching}

@@ -1,9 +1,11 @@
 """Carries out the record nodes. A write commits with the turn that asked for it, so it happens once."""
 
+import tenacity
+
 from pausegate.approvals.clearance import require_as_approved
 from pausegate.approvals.deleting import delete_records
 from pausegate.dispatch.ledger import record_dispatch
-from pausegate.errors import LivesElsewhere, PausegateError, RecordNotFound
+from pausegate.errors import FilterTooSlow, LivesElsewhere, PausegateError, RecordNotFound
 from pausegate.interpreter.failures import FailureKind, GuardFailure
 from pausegate.interpreter.filters import only_id
 from pausegate.interpreter.messages import Dispatch, Event, EventKind, RecordCall, RecordRead
@@ -13,6 +15,11 @@ from pausegate.runs import inbox
 from pausegate.runs.context import Transaction
 from pausegate.runs.record_writes import RecordWriter
 from pausegate.runs.run import Run
+
+# A store that stalled once must not fail a run.
+_twice_if_slow = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(FilterTooSlow), stop=tenacity.stop_after_attempt(2), reraise=True
+)
 
 
 async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
@@ -30,6 +37,9 @@ async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
             read = RecordRead(call.object_name, record_id, call.select, as_list=call.limit > 1)
             return await record_dispatch(tx, run.id, Dispatch(call.id, call.node_id, call.id, read))
         answer = inbox.failure(call.id, refusal.message, FailureKind.GUARD)
+    except FilterTooSlow as refusal:
+        # No handler may take this for "there is no such record".
+        answer = inbox.failure(call.id, refusal.message, FailureKind.GUARD)
     except GuardFailure as failure:
         answer = inbox.failure(call.id, str(failure), failure.kind)
     except PausegateError as refusal:
@@ -37,6 +47,7 @@ async def call_records(tx: Transaction, run: Run, call: RecordCall) -> None:
     return await inbox.post(tx, run.id, answer)
 
 
+@_twice_if_slow
 async def _read(writer: RecordWriter, call: RecordCall) -> JsonObject:
     query = Query(call.where, call.select, limit=call.limit)
     found = await writer.tx.context.records.find(writer.tx.sql, writer.actor, call.object_name, query)
@@ -45,6 +56,7 @@ async def _read(writer: RecordWriter, call: RecordCall) -> JsonObject:
     return {"result": found if call.limit > 1 else next(iter(found), None), "count": len(found)}
 
 
+@_twice_if_slow
 async def _write(writer: RecordWriter, call: RecordCall) -> JsonObject:
     if call.action == "create":
         changes = await writer.create(call.object_name, call.fields)

@@ -37,6 +37,7 @@ WIRE: dict[type[PausegateError], tuple[HTTPStatus, str | None]] = {
     errors.Throttled: (HTTPStatus.TOO_MANY_REQUESTS, None),
     errors.TooManyRequests: (HTTPStatus.TOO_MANY_REQUESTS, None),
     errors.LimitExceeded: (HTTPStatus.UNPROCESSABLE_ENTITY, None),
+    errors.FilterTooSlow: (HTTPStatus.UNPROCESSABLE_ENTITY, None),
     errors.NoSigningKey: (HTTPStatus.CONFLICT, None),
     errors.NoEncryptionKey: (HTTPStatus.CONFLICT, None),
     errors.InvalidState: (HTTPStatus.CONFLICT, None),
