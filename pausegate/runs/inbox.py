@@ -35,7 +35,7 @@ class RowStatus(StrEnum):
     REFUSED = "refused"  # a held signal that its wait would not take
     PENDING = "pending"
     CONSUMED = "consumed"
-    UNDONE = "undone"  # a failure after which the run was made to go on
+    UNDONE = "undone"  # a failure, or a pause's answer, that a repair took back
 
 
 IS_UNAPPLIED = inbox.c.deliver_at.is_not(None) & (inbox.c.status == RowStatus.PENDING)
@@ -166,15 +166,15 @@ async def undo_failures(tx: Transaction, run_id: str, targets: Collection[str]) 
     await changing(inbox).run(tx.sql, *({"row": row, "status": RowStatus.UNDONE} for row in undone))
 
 
-async def undo_failures_since(tx: Transaction, run_id: str, pause_id: str) -> None:
-    """All that came after that pause ended, since the run goes back there."""
+async def undo_since(tx: Transaction, run_id: str, pause_id: str, *, is_reopened: bool) -> None:
+    """For a run that goes back to that pause: each later failure and, if it opens again, its own answer."""
     ended_at = await tx.sql.scalar(
         select(func.max(inbox.c.created_at)).filter_by(run_id=run_id, target=pause_id)
     )
-    later = (
-        update(inbox).filter_by(run_id=run_id, kind=EventKind.FAILURE).where(inbox.c.created_at >= ended_at)
-    )
-    await tx.sql.execute(later.values(status=RowStatus.UNDONE))
+    undone = (inbox.c.kind == EventKind.FAILURE) & (inbox.c.created_at >= ended_at)
+    if is_reopened:
+        undone |= inbox.c.target == pause_id
+    await tx.sql.execute(update(inbox).filter_by(run_id=run_id).where(undone).values(status=RowStatus.UNDONE))
 
 
 async def answer(tx: Transaction, run_id: str, rest: Callable[[], Awaitable[JsonObject]]) -> None:

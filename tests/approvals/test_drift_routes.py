@@ -279,3 +279,20 @@ def test_a_restore_after_an_edit_forgets_every_failure_since_the_pause(stack, re
 
     assert approve_all(run) == [("gate", 6900)]
     assert (run.read()["status"], sent(receiver)[calls:]) == ("completed", [{"amount": 6900}] * calls)
+
+
+def test_an_edit_does_not_bring_back_the_answer_that_a_restore_took_back(stack, receiver, pay):
+    hold = node(
+        "hold", "wait", {"waitEventConfig": {"eventType": "signal", "signalName": "go", "deadline": "PT4S"}}
+    )
+    steps = (hold, post("early", receiver.url + "/early", body={}), approval(lockRecord=False), pay)
+    run = about_record(stack, *steps, paths=["start hold early", "hold timeout:gate pay"])
+    receiver.script = [400]
+    assert run.resume().refusal == (400, "FLOW_FAILED")
+    stack.api.post("admin", f"{run.path}/restore-suspension", {})
+    eventually(lambda: run.pause()["nodeId"] == "gate")
+
+    run.edit(amount=6900)
+
+    assert approve_all(run) == [("gate", 4200), ("gate", 6900)]
+    assert ([call.path for call in receiver.calls], sent(receiver)[-1]) == (["/early", "/"], 6900)
