@@ -47,16 +47,16 @@ async def save_connection(
     secrets = {key: auth[key] for key in SECRET_KEYS if isinstance(auth.get(key), str)}
     auth |= dict.fromkeys(secrets, HIDDEN)
     kept = unseal(settings, before.sealed_secrets) if before and secrets else {}
-    is_same_party = _parties(old) == _parties(shown)
+    is_same_client = _client(old) == _client(shown)
     for key in [key for key in secrets if secrets[key] == HIDDEN]:
-        if not (is_same_party and key in kept):
+        if not (is_same_client and _origin(old) == _origin(shown) and key in kept):
             raise ValidationFailed(
                 f"auth.{key}: give the secret itself, since it is new or would go somewhere new"
             )
         secrets[key] = kept[key]
 
     # A refresh token that has been rotated is the only one that still works, and may be in use now.
-    tokens, is_same_grant = None, is_same_party and secrets.get("refreshToken") == kept.get("refreshToken")
+    tokens, is_same_grant = None, is_same_client and secrets.get("refreshToken") == kept.get("refreshToken")
     if before and before.sealed_tokens and is_same_grant:
         tokens = seal(settings, _lasting(unseal(settings, before.sealed_tokens)))
     sealed = seal(settings, secrets) if secrets or "tokenUrl" in auth else None
@@ -67,7 +67,7 @@ async def save_connection(
             "definition": shown,
             "secrets": sealed,
             "tokens": tokens,
-            "renewing_until": lease if is_same_party else None,
+            "renewing_until": lease if is_same_client else None,
         },
     )
     if shown != old or secrets != kept:
@@ -84,10 +84,11 @@ async def end_renewal(
     """Store what was issued, as far as it fits a connection that may have been saved again meanwhile."""
     this = connections.c.name == used.name
     now_saved = await sql.scalar(select(connections.c.definition).where(this).with_for_update())
-    if not now_saved or _parties(now_saved) != _parties(used.as_json()):
+    if not now_saved or _client(now_saved) != _client(used.as_json()):
         return
-    is_same_auth = Connection.model_validate(now_saved).auth == used.auth
-    tokens = {"tokens": seal(settings, issued if is_same_auth else _lasting(issued))} if issued else {}
+    saved = Connection.model_validate(now_saved)
+    is_same_use = (saved.auth, saved.base_url) == (used.auth, used.base_url)
+    tokens = {"tokens": seal(settings, issued if is_same_use else _lasting(issued))} if issued else {}
     await sql.execute(update(connections).where(this).values(renewing_until=None, **tokens))
 
 
@@ -102,13 +103,13 @@ def _lasting(tokens: JsonObject) -> JsonObject:
     return {key: tokens[key] for key in ("refreshToken", "origin") if key in tokens}
 
 
-def _parties(definition: JsonObject) -> list[str | None]:
+def _client(definition: JsonObject) -> list[str | None]:
     auth = definition.get("auth") or {}
-    return [
-        "/".join(definition.get("baseUrl", "").split("/")[:3]),
-        auth.get("tokenUrl"),
-        auth.get("clientId"),
-    ]
+    return [auth.get("tokenUrl"), auth.get("clientId")]
+
+
+def _origin(definition: JsonObject) -> str:
+    return "/".join(definition.get("baseUrl", "").split("/")[:3])
 
 
 async def _release_held(sql: AsyncConnection, name: str) -> None:

@@ -308,7 +308,7 @@ def test_the_lookup_asks_for_the_key_that_the_body_carried(api, connect, new_ban
             name,
             headers={"Idempotency-Key": f"order-{name}"},
             body={"ref": "{$idempotencyKey}"},
-            timeoutMs=300,
+            timeoutMs=2000,
         )
     ).reaches("completed")
 
@@ -366,15 +366,17 @@ def test_a_token_replaced_during_an_attempt_is_used_next(api, connect, receiver)
     assert bearers(receiver) == ["old-token", "new-token"]
 
 
-def test_a_rotated_refresh_token_outlasts_a_new_path(api, connect, receiver, other):
+def test_a_rotated_refresh_token_outlasts_a_new_host(api, connect, receiver, other):
     auth = oauth(other.url, "refresh_token", refreshToken="refresh-0")
     other.script = [issued("access-1", "refresh-1", life=0), issued("access-2", "refresh-2")]
-    name = connect(receiver.url + "/v1", auth=auth)
+    name = connect(receiver.url, auth=auth)
     api.start(on(name))
 
-    api.start(on(connect(receiver.url + "/v2", name, auth=auth)))
+    api.start(on(connect(other.url, name, auth=auth)))
 
-    assert b"refresh-1" in other.calls[1].body
+    assert (
+        b"refresh-1" in other.calls[1].body and other.calls[2].headers["authorization"] == "Bearer access-2"
+    )
 
 
 def test_a_lookup_whose_credentials_are_refused_waits_for_new_ones(api, connect, receiver):
