@@ -31,7 +31,7 @@ class Trigger(Struct, frozen=True, omit_defaults=True):
     # The edits with which its children had other records approved, by object and id.
     corrections: JsonObject = {}
     aliases: dict[str, str] = {}
-    is_child: bool = False
+    sources: dict[str, list[str]] = {}
 
 
 def begin(run: Draft, trigger: Trigger) -> None:
@@ -51,7 +51,7 @@ def begin(run: Draft, trigger: Trigger) -> None:
             trigger.corrections,
             trigger.rebound,
             trigger.aliases,
-            trigger.is_child,
+            trigger.sources,
         )
     )
     for variable in flow.variables:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from pausegate.interpreter.expressions import is_envelope
 from pausegate.interpreter.graph import Node
@@ -12,6 +12,9 @@ from pausegate.interpreter.values import Json, JsonObject
 WHOLE = "*"
 _WORD = re.compile(r"([\w$]+)(\s*[.\[])?")
 _REGION_KEYS = ("body", "branches", "try", "catch")
+
+# For each input of a child run, the names that its parents read to compute it.
+Passed = Mapping[str, Collection[str]]
 
 
 class Dependence:
@@ -27,9 +30,11 @@ class Dependence:
                 config = {key: config[key] for key in config if key not in _REGION_KEYS}
             # A child is given the record, and may build its output from any of it.
             source = [config, "{record}"] if node.type in ("subflow", "map") else config
-            for name in (node.id, config.get("outputVariable"), config.get("iteratorVariable")):
+            for name in (node.id, config.get("outputVariable")):
                 if name and node.type != "approval":
                     self._sources[name].append(source)
+            if node.type in ("loop", "map"):
+                self._sources[config.get("iteratorVariable", "item")].append(config["collection"])
             if node.type.endswith("_record"):
                 self._records |= {node.id, config.get("outputVariable") or node.id}
             assigned = config.get("assignments", {}) if node.type == "assignment" else {}
@@ -43,12 +48,15 @@ class Dependence:
         return self._by_variable[variable]
 
     def computed_from(self, fields: Collection[str]) -> set[str]:
-        return {
-            name for name in self._sources if any(is_named(field, self.sources_of(name)) for field in fields)
-        }
+        return {name for name in self._sources if _names_any(fields, self.sources_of(name))}
 
-    def names_read(self, template: Json) -> frozenset[str]:
-        """Directly, or through the variables and outputs that it reads."""
+    def derived_from(self, fields: Collection[str], passed: Passed) -> set[str]:
+        """Also the inputs that a parent has computed from them, and what is computed from those."""
+        inputs = {name for name in passed if _names_any(fields, passed[name])}
+        return inputs | self.computed_from({*fields, *inputs}) if fields else set()
+
+    def names_read(self, template: Json, passed: Passed | None = None) -> frozenset[str]:
+        """Directly, or through the variables, outputs and inputs that it reads."""
         names: set[str] = set()
         unvisited = [template]
         while unvisited:
@@ -58,11 +66,16 @@ class Dependence:
                 if name not in names:
                     names.add(name)
                     unvisited += self._sources.get(name, ())
-        return frozenset(names)
+        inherited = [sources for name, sources in (passed or {}).items() if is_named(name, names)]
+        return frozenset(names).union(*inherited)
 
 
 def is_named(field: str, names: Collection[str]) -> bool:
     return all(word in names for word, _ in _WORD.findall(field))
+
+
+def _names_any(fields: Collection[str], names: Collection[str]) -> bool:
+    return any(is_named(field, names) for field in fields)
 
 
 def is_read(field: str, names: Collection[str]) -> bool:

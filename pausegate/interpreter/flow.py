@@ -1,12 +1,13 @@
 """A flow definition, with the look-ups that running it needs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from pausegate.interpreter.dependence import Dependence
+from pausegate.interpreter.dependence import Dependence, Passed
 from pausegate.interpreter.fields import VariableName
 from pausegate.interpreter.graph import Block, Edge, Edges, Node, Nodes
 from pausegate.interpreter.nodes import Approval, Call, Decision, Map, Start, Subflow
@@ -113,11 +114,10 @@ class Flow(Strict):
     def approvals(self) -> dict[str, Approval]:
         return {node.id: node for node in self.nodes_by_id.values() if isinstance(node, Approval)}
 
-    @cached_property
-    def hidden_fields(self) -> frozenset[str]:
-        """With the variables that are computed from them."""
-        fields = {name for node in self.approvals.values() for name in node.config.hide_fields}
-        return frozenset(fields | self.dependence.computed_from(fields) if fields else ())
+    def hidden_names(self, of_family: Iterable[str], passed: Passed) -> list[str]:
+        """The fields that its approvals or its run's family hide, and the variables computed from them."""
+        fields = {*of_family, *(name for node in self.approvals.values() for name in node.config.hide_fields)}
+        return sorted(fields | self.dependence.derived_from(fields, passed))
 
     @cached_property
     def dependence(self) -> Dependence:

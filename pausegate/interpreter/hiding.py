@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from urllib.parse import quote
 
-from pausegate.interpreter.values import Json
+from pausegate.interpreter.values import Json, JsonObject
 
 HIDDEN = "[hidden]"
 
@@ -22,19 +22,34 @@ def without_fields(value: Json, names: Collection[str]) -> Json:
 
 
 def without_traces(value: Json, names: Collection[str]) -> Json:
-    """Also hides text into which an object with such a field seems to have been put.
+    """Also cuts them out of text into which their whole object was put.
 
-    Anyone can write text that seems so, so it is not for a caller's own values that an approver decides on.
+    Anyone can write text that looks so. The cut therefore ends at the text's last brace, and what an
+    approver is to see beyond that still shows.
     """
-    return _hide_texts(without_fields(value, names), _key_in_text(frozenset(names))) if names else value
+    return _cut_texts(without_fields(value, names), _key_in_text(frozenset(names))) if names else value
 
 
-def _hide_texts(value: Json, key: re.Pattern[str]) -> Json:
+def shown_variables(variables: JsonObject, names: Collection[str]) -> Json:
+    """For operators. A hidden node's outputs go too, and a message may have lost its last brace."""
+    hidden = frozenset(names)
+    shown = {name: value for name, value in variables.items() if hidden.isdisjoint(name.split("."))}
+    return (
+        _cut_texts(without_fields(shown, hidden), _key_in_text(hidden), to_the_end=True)
+        if hidden
+        else variables
+    )
+
+
+def _cut_texts(value: Json, key: re.Pattern[str], *, to_the_end: bool = False) -> Json:
     if isinstance(value, dict):
-        return {name: _hide_texts(item, key) for name, item in value.items()}
+        return {name: _cut_texts(item, key, to_the_end=to_the_end) for name, item in value.items()}
     if isinstance(value, list):
-        return [_hide_texts(item, key) for item in value]
-    return HIDDEN if isinstance(value, str) and key.search(value) else value
+        return [_cut_texts(item, key, to_the_end=to_the_end) for item in value]
+    if not (isinstance(value, str) and (found := key.search(value))):
+        return value
+    end = len(value) if to_the_end else max(value.rfind("}"), value.rfind("%7D"))
+    return value[: found.end()] + HIDDEN + value[end:] if end > found.end() else value
 
 
 @lru_cache(maxsize=256)

@@ -58,7 +58,8 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     rebound: JsonObject = {}
     # After a migration: the ids from which nodes derive their keys, where those are not their own.
     aliases: dict[str, str] = {}
-    is_child: bool = False
+    # Of a child run: the names that its parents read to compute each input.
+    sources: dict[str, list[str]] = {}
 
 
 class Position(Struct, kw_only=True, omit_defaults=True):

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from pausegate.approvals.requests import Request, columns, find_requests
 from pausegate.directory.callers import Caller
 from pausegate.interpreter.flow import Flow
-from pausegate.interpreter.hiding import without_traces
+from pausegate.interpreter.hiding import shown_variables
 from pausegate.interpreter.values import JsonObject
 from pausegate.operations.retrying import why_not_dismissable, why_not_retryable
 from pausegate.runs.cancel import is_cancellable
@@ -60,7 +60,7 @@ async def inspect(context: Context, caller: Caller, run_id: str) -> Inspection:
                 for each in progress.get("positions", {}).values()
                 if each["type"] == "at" and not run.is_over
             },
-            without_traces(state.get("variables", {}), run.hidden_fields),
+            shown_variables(state.get("variables", {}), run.hidden_fields),
             [Run(**row) for row in children.mappings()],
             await find_requests(sql, columns.run_id == run_id, limit=SHOWN),
             finding.problem if finding else None,

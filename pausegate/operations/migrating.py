@@ -83,9 +83,8 @@ class Migration:
 
 
 async def _move(tx: Transaction, run: Run, new: Flow, revision: int, migrated: Migrated) -> None:
-    await replace_state(
-        tx, run, replace(await current_trigger(tx, run), aliases=migrated.aliases), migrated.state
-    )
+    trigger = await current_trigger(tx, run)
+    await replace_state(tx, run, replace(trigger, aliases=migrated.aliases), migrated.state)
     for effect in awaited_in(migrated.state).values():
         if isinstance(effect, OpenPause):
             moved = {"node_id": effect.node_id, "signal": effect.signal, "detail": effect.detail}
@@ -114,7 +113,7 @@ async def _move(tx: Transaction, run: Run, new: Flow, revision: int, migrated: M
     }
     run.flow_revision, run.flow_version = revision, new.version
     run.may_need_approval |= new.may_need_approval
-    run.hidden_fields = sorted({*run.hidden_fields, *new.hidden_fields})
+    run.hidden_fields = new.hidden_names(run.hidden_fields, trigger.sources)
     if about := run.stored_record:
         run.trigger = run.trigger | {"livesElsewhere": await lives_elsewhere(tx.sql, about[0])}
     if run.parent_id is None:

@@ -6,6 +6,8 @@ from pausegate.errors import PausegateError, RecordNotFound
 from pausegate.flows import catalog
 from pausegate.flows.revisions import as_published_by
 from pausegate.interpreter.beginning import Trigger
+from pausegate.interpreter.dependence import Passed
+from pausegate.interpreter.expressions import is_envelope
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Event, EventKind, StartChild
 from pausegate.interpreter.values import JsonObject, fingerprint, is_same
@@ -41,10 +43,11 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
     is_item = ask.index is not None
     if is_item and published.flow.may_need_approval:
         await _require_readable(tx, parent, ask)
+    sources = await _sources(tx, parent, ask)
     child = await start_run(
         tx,
         published,
-        Trigger(ask.id, ask.params, parent.user, ask.subject, is_approved=ask.is_approved, is_child=True),
+        Trigger(ask.id, ask.params, parent.user, ask.subject, is_approved=ask.is_approved, sources=sources),
         {"type": "map" if is_item else "subflow", "submittedBy": parent.submitted_by},
         parentage=Parentage(parent, lineage.under_node(parent.lineage, ask.node_id, is_item)),
         causes=parent.causes,
@@ -53,8 +56,25 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
         return inbox.new_event(EventKind.RESULT, ask.id, {"output": SKIPPED})
     parent.has_children = True
     for ancestor in await tx.runs.line_of(parent):
-        ancestor.hidden_fields = sorted({*ancestor.hidden_fields, *child.hidden_fields})
+        if (names := {*ancestor.hidden_fields, *child.hidden_fields}) != set(ancestor.hidden_fields):
+            flow = await flow_of(tx.sql, ancestor)
+            ancestor.hidden_fields = flow.hidden_names(names, await _passed_to(tx, ancestor))
     return None
+
+
+async def _sources(tx: Transaction, parent: Run, ask: StartChild) -> dict[str, list[str]]:
+    """By these, the child knows a hidden field that comes to it under another name."""
+    flow, passed = await flow_of(tx.sql, parent), await _passed_to(tx, parent)
+    given = flow.nodes_by_id[ask.node_id].as_json()["config"].get("input")
+    is_written_out = isinstance(given, dict) and not is_envelope(given)
+    return {
+        name: sorted(flow.dependence.names_read(given.get(name) if is_written_out else given, passed))
+        for name in ask.params
+    }
+
+
+async def _passed_to(tx: Transaction, run: Run) -> Passed:
+    return (await first_trigger(tx, run)).sources if run.parent_id else {}
 
 
 async def _require_readable(tx: Transaction, parent: Run, ask: StartChild) -> None:

@@ -11,7 +11,7 @@ from pausegate.approvals.seats import SeatStatus
 from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import dispatches_of
 from pausegate.flows import catalog
-from pausegate.interpreter.hiding import without_traces
+from pausegate.interpreter.hiding import shown_variables
 from pausegate.interpreter.messages import PauseKind
 from pausegate.interpreter.values import JsonObject, decode, timestamp
 from pausegate.runs.context import Context, now
@@ -156,7 +156,9 @@ async def _views(sql: AsyncConnection, page: Sequence[Run]) -> list[RunView]:
                 **(run.ending or {}),
                 **vars(run),
                 "duration_ms": run.completed_at and run.milliseconds_until(run.completed_at),
-                "variables": without_traces(variables.get(run.id), run.hidden_fields),
+                "variables": shown_variables(variables[run.id], run.hidden_fields)
+                if run.id in variables
+                else None,
                 "waiting_for": waits.get(run.id),
                 "steps": steps[run.id][-STEPS_SHOWN:],
             }

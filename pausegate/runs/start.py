@@ -135,7 +135,7 @@ async def start_run(
         user=trigger.user,
         is_system=flow.run_as == "system",
         may_need_approval=flow.may_need_approval or parentage is not None,
-        hidden_fields=sorted({*flow.hidden_fields, *(parentage.parent.hidden_fields if parentage else ())}),
+        hidden_fields=flow.hidden_names(parentage.parent.hidden_fields if parentage else (), trigger.sources),
         started_at=started_at,
         summary=empty_summary(),
         root_id=parentage.parent.root_id if parentage else trigger.run_id,

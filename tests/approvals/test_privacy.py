@@ -7,8 +7,9 @@ import pytest
 
 from pausegate.approvals.attachments import MAX_BYTES
 from tests.rig.approving import about_record, gated
-from tests.rig.flows import approval, assign, flow, loop, post, subflow
+from tests.rig.flows import approval, assign, flow, loop, node, post, subflow
 
+CUT = 'Paid to {"name":"Acme","iban":[hidden]}'
 FILE = b"%PDF\x00\xff<script>" * 200_000
 
 
@@ -77,7 +78,7 @@ def test_text_that_holds_a_whole_object_lacks_the_hidden_field_and_nothing_else(
 
     shown = run.request("clerk")["payload"]
     assert "SECRET" not in str([shown, run.read()])
-    assert [shown[key] for key in subject] == ['Pay {"name":"Acme"} 7', "[hidden]!", '"iban":": 7']
+    assert [shown[key] for key in subject] == ['Pay {"name":"Acme"} 7', CUT + "!", '"iban":": 7']
     assert shown["$requests"]["pay"]["url"].endswith("Acme%22%7D&sum=7")
     run.vote()
     assert "SECRET" in receiver.calls[0].path
@@ -116,13 +117,66 @@ def test_a_hidden_field_stays_hidden_as_a_loops_item_a_childs_input_and_in_a_url
     assert "SECRET" not in str(run.reaches("completed")) and receiver.calls[0].path == "/SECRET"
 
 
-@pytest.mark.parametrize("rules", [{}, {"subject": {"about": "{row}!"}}])
-def test_a_hidden_field_stays_hidden_in_text_that_a_parent_passes_on(stack, rules):
-    child = stack.api.publish(flow(approval(hideFields=["salary"], **rules), inputs=["row"]))
-    run = about_record(
-        stack, subflow("sub", child, input={"row": "Row {record}"}), fields={"salary": "SECRET"}
+def everything_shown(run):
+    """To the approver, and of the whole family to an admin."""
+    api, request = run.api, run.request("clerk")
+    flow_name = request["process_name"].removeprefix("flow:")
+    asking = api.get("admin", f"/automation/{flow_name}/runs/{request['flow_run_id']}").data
+    receipt = api.download("admin", f"{run.path}/evidence").raise_for_status().text
+    return str([request, asking, run.read(), receipt])
+
+
+@pytest.mark.parametrize("rules", [{}, {"subject": {"about": "{row}!", "sum": "{sum}"}}])
+@pytest.mark.parametrize("row", ["Row {record}", "Earns {record.salary}", "{copy}"])
+def test_a_hidden_field_stays_hidden_in_what_parents_pass_on(stack, rules, row):
+    inputs = ["row", "sum"]
+    child = stack.api.publish(flow(approval(hideFields=["salary"], **rules), inputs=inputs))
+    between = stack.api.publish(
+        flow(subflow("sub", child, input={"row": "{first}", "sum": "{sum}"}), inputs=["first", "sum"])
+    )
+    steps = (
+        assign("note", copy="{record.salary}"),
+        subflow("sub", between, input={"first": row, "sum": "Pay {record.amount}"}),
     )
 
-    receipt = stack.api.download("admin", f"{run.path}/evidence").raise_for_status().text
+    run = about_record(stack, *steps, fields={"salary": "SECRET", "amount": 7})
 
-    assert "SECRET" not in str([run.request("clerk"), run.read(), receipt])
+    assert "SECRET" not in everything_shown(run)
+    assert run.request("clerk")["payload"]["sum"] == "Pay 7"
+
+
+def test_an_items_other_fields_show_beside_the_one_that_is_hidden(stack):
+    child = stack.api.publish(flow(approval(hideFields=["salary"]), inputs=["pay", "who"]))
+    given = {"pay": "{item.salary}", "who": "{item.name}"}
+    each = node("each", "map", collection="{record.staff}", flowName=child, input=given)
+
+    run = about_record(stack, each, fields={"staff": [{"name": "Clerk", "salary": "SECRET"}]})
+
+    assert "SECRET" not in everything_shown(run)
+    assert run.request("clerk")["payload"].items() >= {"pay": "[hidden]", "who": "Clerk"}.items()
+
+
+def test_a_nodes_output_and_a_records_text_do_not_show_a_hidden_field(stack):
+    steps = (
+        node("whole", "script", function="later", inputs={"text": "Paid to {record.payee}"}),
+        node("part", "script", function="later", inputs={"text": "{record.payee.iban}"}),
+        approval("first", hideFields=["iban"], subject={"text": "{whole.result.text}"}),
+        approval("second", hideFields=["iban"]),
+    )
+    fields = {"payee": {"name": "Acme", "iban": "SECRET"}, "note": CUT.replace("[hidden]", '"SECRET"')}
+    run = about_record(stack, *steps, fields=fields)
+
+    for key in ("text", "note"):
+        assert "SECRET" not in everything_shown(run)
+        assert run.request("clerk")["payload"][key] == CUT
+        run.vote()
+
+
+@pytest.mark.parametrize("memo", ['x "iban": y', '{"iban":"', '{"iban":1}'])
+def test_a_submitters_text_cannot_hide_the_amount(stack, memo):
+    line = assign("note", line="{record.memo} for {record.amount}")
+    gate = approval(hideFields=["iban"], subject={"line": "{line}"})
+
+    run = about_record(stack, line, gate, fields={"memo": memo, "amount": 9000})
+
+    assert run.request("clerk")["payload"]["line"].endswith(" for 9000")

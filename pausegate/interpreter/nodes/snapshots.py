@@ -43,10 +43,10 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
                 run,
                 config,
                 run.flow.nodes_by_id[node_id].request_template,
-                requests[node_id],
+                request,
                 _steady_scope(run, later),
             )
-            for node_id in requests
+            for node_id, request in requests.items()
         }
     }
     if config.subject is None:
@@ -54,11 +54,8 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
             block.node.config.iterator_variable for block in visit.blocks() if isinstance(block.node, Loop)
         ]
         inputs = {name: run.variables[name] for name in [*run.progress.outside, *items]}
-        hidden = run.flow.dependence.computed_from(config.hide_fields) if config.hide_fields else ()
-        shown["inputs"] = {
-            name: HIDDEN if name in hidden else _visible(run, config, name, value)
-            for name, value in inputs.items()
-        }
+        hidden = run.flow.dependence.derived_from(config.hide_fields, run.origin.sources)
+        shown["inputs"] = {name: HIDDEN if name in hidden else value for name, value in inputs.items()}
         about = [inputs, run.variables.get("$record")]
     else:
         scope = replace(run.scope, now=run.origin.started_at or run.now)
@@ -120,24 +117,15 @@ def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json, s
         return value
     if isinstance(template, dict) and not is_envelope(template):
         return {key: _masked(run, config, template.get(key), value[key], scope) for key in value}
-    names = run.flow.dependence.names_read(template)
+    names = run.flow.dependence.names_read(template, run.origin.sources)
     if any(is_named(field, names) for field in fields):
         return HIDDEN
     if without_traces(value, fields) == without_fields(value, fields):
         return value
     # A whole object may have gone into text. Filled anew without the fields, all the rest still shows.
-    visible = {
-        name: _visible(run, config, name, each)
-        for name, each in without_fields(scope.variables, fields).items()
-    }
+    visible = without_traces(scope.variables, fields)
     for fill in (render, render_url):
         with suppress(ExpressionError):
             if fill(template, scope) == value:
                 return fill(template, replace(scope, variables=visible))
     return HIDDEN
-
-
-def _visible(run: "Draft", config: ApprovalConfig, name: str, value: Json) -> Json:
-    """Only a flow, this one or its parent, can have put a whole object into a variable's text."""
-    is_computed = name in run.progress.computed or (run.origin.is_child and name in run.origin.supplied)
-    return without_traces(value, config.hide_fields) if is_computed else value
