@@ -40,6 +40,8 @@ SHUTDOWN_GRACE = timedelta(seconds=35)
 # Importing these afresh for each run would cost more than the run itself.
 SHARED_MODULES = ("pausegate", "pydantic", "pydantic_core", "msgspec", "cel_expr_python")
 RESEAT_SECONDS = 30
+CONFIRM_SECONDS = 10
+QUEUE_IS_SHARED = "Another installation polls the task queue '%s': set PAUSEGATE_TASK_QUEUE"
 WORKFLOWS = [RunWorkflow, TickWorkflow, CallWorkflow, RequestWorkflow]
 
 
@@ -91,6 +93,7 @@ async def working(context: Context, client: Client) -> AsyncIterator[None]:
     outbox = deliver_notifications(settings, context.database, context.directory)
     async with (
         alongside(
+            _confirm_own_queue(context),
             keep_schedules(context, client),
             release_held(context),
             reconcile(context),
@@ -139,11 +142,17 @@ async def _wait_for_own_queue(context: Context) -> str:
         with suppress(StoreUnavailable, *TEMPORAL_ERRORS):
             if not await is_queue_shared(context):
                 return await worker_identity(context)
-            logger.error(
-                "Another installation polls the task queue '%s': set PAUSEGATE_TASK_QUEUE",
-                context.settings.task_queue,
-            )
+            logger.error(QUEUE_IS_SHARED, context.settings.task_queue)
         await asyncio.sleep(1)
+
+
+async def _confirm_own_queue(context: Context) -> None:
+    """Two installations that start together both find the queue free."""
+    for _ in range(CONFIRM_SECONDS):
+        await asyncio.sleep(1)
+        with suppress(StoreUnavailable, *TEMPORAL_ERRORS):
+            if await is_queue_shared(context):
+                raise SetupError(QUEUE_IS_SHARED % context.settings.task_queue)
 
 
 async def _require_search_attributes(client: Client) -> None:

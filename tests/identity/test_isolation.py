@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+from temporalio.api.workflowservice.v1 import PollWorkflowTaskQueueRequest
+
 from tests.rig.flows import approval, flow, node, post
 from tests.rig.processes import eventually
 
@@ -26,7 +28,7 @@ def test_they_see_nothing_of_each_other(new_stack, new_database, postgres, recei
         == 401
     )
 
-    at = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
+    at = (datetime.now(UTC) + timedelta(seconds=4)).isoformat()
     scheduled = flow(
         node("start", "start", schedule={"type": "once", "at": at}),
         post("pay", receiver.url, body={}),
@@ -40,3 +42,19 @@ def test_they_see_nothing_of_each_other(new_stack, new_database, postgres, recei
     eventually(lambda: "Another installation polls" in stray.log.read_text())
     assert run.vote().body["resumed"]
     assert (stray.stop(), "Worker polling" in stray.log.read_text()) == (0, False)
+
+
+def test_a_worker_stops_if_another_installation_has_started_on_its_queue_at_the_same_time(new_stack):
+    stack = new_stack()
+    worker = stack.new_worker().start()
+    poll = PollWorkflowTaskQueueRequest(
+        namespace="default", task_queue={"name": stack.task_queue}, identity="1@host of installation other"
+    )
+
+    stack.temporal.call(
+        lambda client: client.workflow_service.poll_workflow_task_queue(poll, timeout=timedelta(seconds=3))
+    )
+
+    eventually(lambda: worker.has_exited)
+    assert "Another installation polls" in worker.log.read_text()
+    assert "Traceback" not in worker.log.read_text()
