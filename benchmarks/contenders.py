@@ -16,8 +16,8 @@ from aiohttp import web
 from benchmarks.rivals.activities import TABLES
 from benchmarks.rivals.front import token_hash
 from benchmarks.rivals.workflows import logic
-from pausegate.cli.embedded_temporal import free_port
 from tests.rig.flows import approval, assign, edge, flow, node, post, wait
+from tests.rig.ports import free_port
 from tests.rig.processes import Process, python_module, start_all
 from tests.rig.stack import ROOT, Stack
 

@@ -4,12 +4,13 @@ import asyncio
 import base64
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 import typer
+from filelock import FileLock
 from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -20,6 +21,7 @@ from pausegate.cli.administration import outage_explained, save_connections
 from pausegate.cli.embedded_temporal import HOST, embedded_temporal
 from pausegate.cli.files import read_flow_folder, read_model
 from pausegate.cli.processes import run_until_stopped
+from pausegate.cli.temporal_binary import temporal_binary
 from pausegate.connections.definition import Connections
 from pausegate.directory.roster import Roster, active_user_ids, apply_roster
 from pausegate.directory.sessions import create_link, link_to
@@ -100,7 +102,7 @@ def run_dev(
                 await asyncio.gather(serve(context, listener, stop), work(context, temporal, polling, stop))
             target.unlink(missing_ok=True)
 
-    run_until_stopped(main, "pausegate-dev", is_for_people=True)
+    _run(main)
 
 
 def run_temporal(data_dir: Path, port: int, ui_port: int | None) -> None:
@@ -109,6 +111,12 @@ def run_temporal(data_dir: Path, port: int, ui_port: int | None) -> None:
             typer.echo(f"Temporal is ready at {address}.")
             await stop.wait()
 
+    _run(main)
+
+
+def _run(main: Callable[[asyncio.Event], Awaitable[None]]) -> None:
+    # A first download may take long, and up to here Ctrl-C still ends the process at once.
+    asyncio.run(temporal_binary())
     run_until_stopped(main, "pausegate-dev", is_for_people=True)
 
 
@@ -153,8 +161,10 @@ async def _tokens(sql: AsyncConnection, kept: Path) -> dict[str, str]:
 
 
 def _kept_secret(path: Path) -> str:
-    if not path.exists():
-        _write_private(path, base64.b64encode(secrets.token_bytes(32)).decode())
+    # Of two processes that start together, one must not go on with a key that the other has replaced.
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            _write_private(path, base64.b64encode(secrets.token_bytes(32)).decode())
     return str(json.loads(path.read_bytes()))
 
 

@@ -42,9 +42,10 @@ DYNAMIC_CONFIG = {
 }
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
+def free_ports(count: int) -> list[int]:
+    """Each is held until all are chosen, so that none comes twice."""
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
 
 
 def server_command(binary: Path, data_dir: Path, port: int, *, ui_port: int | None = None) -> list[str]:
@@ -76,9 +77,9 @@ async def embedded_temporal(
             stack.enter_context(_sole_ownership(data_dir))
             binary = await temporal_binary()
             await _wait_for_previous_server(data_dir)
-            if ui_port is not None and not _is_free(ui_port):
+            if ui_port is not None and not is_free(ui_port):
                 raise EmbeddedTemporalError(f"port {ui_port} is not free for the Temporal UI")
-            if port and not _is_free(port):
+            if port and not is_free(port):
                 raise EmbeddedTemporalError(f"port {port} is not free for Temporal")
             port = port or _choose_port(data_dir)
             with _whole_database_or_none(data_dir):
@@ -111,7 +112,7 @@ async def _wait_for_previous_server(data_dir: Path) -> None:
         pass
 
 
-def _is_free(port: int) -> bool:
+def is_free(port: int) -> bool:
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError):
@@ -121,9 +122,9 @@ def _is_free(port: int) -> bool:
 
 def _choose_port(data_dir: Path) -> int:
     with suppress(FileNotFoundError, ValueError):
-        if _is_free(port := int((data_dir / LAST_PORT).read_text())):
+        if is_free(port := int((data_dir / LAST_PORT).read_text())):
             return port
-    return free_port()
+    return free_ports(1)[0]
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
-from pausegate.cli.embedded_temporal import free_port
 from tests.chaos.flows import CALL_SECONDS, WINDOW_SECONDS
+from tests.rig.ports import free_port
 
 HABITS = ("commit and drop", "commit and 500", "503", "commit and stall", "stall")
 

@@ -2,11 +2,16 @@ import json
 import re
 import signal
 import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import psutil
 import pytest
+from filelock import FileLock
 
+from pausegate.cli.dev import _kept_secret
 from tests.rig.api import Api, Run
 from tests.rig.flows import flow, post, wait
 from tests.rig.processes import (
@@ -26,19 +31,21 @@ def new_dev(tmp_path):
     directory.write_text(json.dumps({"users": USERS}))
     started = []
 
-    def make(name, *options):
+    def make(name, *options, **variables):
         target = tmp_path / name / "target.json"
         command = pausegate_command(
             "dev", "--data-dir", target.parent, "--port", 0, "--directory", directory, *options
         )
         # Settings meant for another installation must not reach the embedded one.
-        environment = clean_environment(TEMPORAL_NAMESPACE="production", PAUSEGATE_ANSWER_SECONDS=60)
-        dev = Process(
-            command,
-            tmp_path / f"{name}.log",
-            lambda: target.exists() and dev.connect().is_up(),
-            env=environment,
+        environment = clean_environment(
+            TEMPORAL_NAMESPACE="production", PAUSEGATE_ANSWER_SECONDS=60, **variables
         )
+
+        def is_up():
+            with suppress(FileNotFoundError):
+                return dev.connect().is_up()
+
+        dev = Process(command, tmp_path / f"{name}.log", is_up, env=environment)
         dev.target, dev.connect = (
             target,
             lambda: Api(*map(json.loads(target.read_text()).get, ["url", "tokens"])),
@@ -85,6 +92,24 @@ def test_dev_servers_run_side_by_side_and_carry_on_after_sigkill(new_dev, tmp_pa
     assert (taken.returncode, "in use" in taken.stderr, first.target.exists()) == (1, True, True)
     assert (first.stop(signal.SIGINT), second.stop()) == (0, 0)
     assert "Traceback" not in first.log.read_text() + second.log.read_text()
+
+
+def test_ctrl_c_ends_a_first_start_that_waits_for_its_download(new_dev, tmp_path):
+    dev = new_dev("data", XDG_CACHE_HOME=tmp_path / "cache")
+    with FileLock(tmp_path / "cache/pausegate/download.lock"):
+        dev.launch()
+        eventually((tmp_path / "data/public-key.pem").exists)
+        time.sleep(0.5)
+
+        assert dev.stop(signal.SIGINT) == 130
+
+    assert "Traceback" not in dev.log.read_text()
+
+
+def test_starts_at_the_same_moment_agree_on_a_new_key(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        for path in (tmp_path / f"key-{number}.json" for number in range(50)):
+            assert set(pool.map(_kept_secret, [path] * 4)) == {json.loads(path.read_text())}
 
 
 def test_dev_does_not_start_on_a_faulty_flow(tmp_path):

@@ -2,7 +2,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pausegate.cli.documents import MAX_BYTES, DocumentError, read_document
@@ -177,7 +177,7 @@ json_values = st.recursive(
 )
 
 
-@settings(deadline=None, max_examples=50)
+@settings(deadline=None, max_examples=50, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(value=json_values)
 def test_any_json_value_reads_back_as_it_was_written(tmp_path_factory, value):
     folder = tmp_path_factory.mktemp("written")

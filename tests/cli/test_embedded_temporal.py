@@ -14,8 +14,9 @@ from temporalio import workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from pausegate.cli.embedded_temporal import DATABASE, embedded_temporal, free_port
+from pausegate.cli.embedded_temporal import DATABASE, embedded_temporal
 from pausegate.cli.temporal_binary import EmbeddedTemporalError, temporal_binary
+from tests.rig.ports import free_port
 
 OWNER = """
 import asyncio, pathlib, signal, sys

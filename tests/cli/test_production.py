@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from pausegate.cli.embedded_temporal import free_port
 from tests.rig.api import Api
 from tests.rig.flows import approval, flow, mark
+from tests.rig.ports import free_port
 from tests.rig.processes import Process, clean_environment, pausegate_command, run_pausegate, start_all
 from tests.rig.stack import USERS
 

@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from pausegate.cli.embedded_temporal import free_port
 from pausegate.console.site import ROUTERS
 from pausegate.directory.sessions import create_link
 from tests.console import showcase
@@ -15,6 +14,7 @@ from tests.rig.approving import edges_of, gated
 from tests.rig.browser import link_for
 from tests.rig.flows import approval, flow, post, screen
 from tests.rig.issuer import CLIENT_ID, CLIENT_SECRET, Issuer
+from tests.rig.ports import free_port
 from tests.rig.stack import ROOT, USERS
 
 MARKUP = "\"'></textarea></title><img src=x onerror=alert(1)><b id=planted>{{7*7}}"

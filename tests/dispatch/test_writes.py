@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pausegate.cli.embedded_temporal import free_port
 from pausegate.dispatch.sender import MAX_RESPONSE_BYTES
 from tests.rig.flows import assign, edge, flow, mark, node, post, wait
+from tests.rig.ports import free_port
 from tests.rig.processes import eventually
 
 

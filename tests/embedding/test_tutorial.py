@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from pausegate.cli.embedded_temporal import free_port
+from tests.rig.ports import free_port
 from tests.rig.processes import clean_environment
 from tests.rig.stack import ROOT
 

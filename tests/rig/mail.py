@@ -7,7 +7,7 @@ import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-from pausegate.cli.embedded_temporal import free_port
+from tests.rig.ports import free_port
 
 
 @dataclass

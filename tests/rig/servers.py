@@ -15,8 +15,9 @@ from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import Client
 
-from pausegate.cli.embedded_temporal import free_port, server_command
+from pausegate.cli.embedded_temporal import server_command
 from pausegate.cli.temporal_binary import temporal_binary
+from tests.rig.ports import free_port
 from tests.rig.processes import Process, eventually
 
 

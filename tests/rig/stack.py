@@ -10,7 +10,6 @@ from pathlib import Path
 import httpx
 from sqlalchemy import text
 
-from pausegate.cli.embedded_temporal import free_port
 from pausegate.directory.roster import Roster, apply_roster
 from pausegate.directory.tokens import Scope, create_key, create_token
 from pausegate.records.declarations import Declaration
@@ -18,6 +17,7 @@ from pausegate.store import schema, tables
 from pausegate.store.database import Database
 from tests.rig.api import Api
 from tests.rig.flows import new_object
+from tests.rig.ports import free_port
 from tests.rig.processes import (
     Process,
     clean_environment,

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import httpx
 from sqlalchemy import URL
 
-from pausegate.cli.embedded_temporal import HOST, embedded_temporal, free_port
+from pausegate.cli.embedded_temporal import HOST, embedded_temporal, free_ports
 from pausegate.cli.files import read_model
 from pausegate.directory.roster import Roster, apply_roster
 from pausegate.directory.tokens import create_token
@@ -31,7 +31,7 @@ class Stage:
         self.client = client
         self.tokens: dict[str, str] = {}
         self._folder = folder
-        self._ports = {name: free_port() for name in ("api", "worker", "erp")}
+        self._ports = dict(zip(("api", "worker", "erp"), free_ports(3), strict=True))
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._database_url = URL.create("sqlite", database=str(folder / "pausegate.db")).render_as_string()
         # The user's own settings may point at a real installation, which the demo must never touch.
