@@ -56,7 +56,7 @@ def test_a_deadline_that_passed_while_the_worker_was_down_fires_once_and_beats_a
         stack.api.start(gated(expiresAfter="PT3S")),
     )
     stack.worker.kill()
-    eventually(lambda: told.request()["age_seconds"] >= 4)
+    eventually(lambda: expiring.request()["age_seconds"] >= 4)
 
     assert stack.api.post("clerk", f"{request_of(expiring)}/approve").refusal == (409, "INVALID_STATE")
     stack.worker.start()
@@ -82,6 +82,7 @@ def test_reminders_repeat_until_the_decision(api):
     ]
     assert run.vote("starter", "remind").body["notified"] == 1
     assert run.vote("starter", "remind").refusal == (429, "THROTTLED")
+    assert run.vote().body["finalized"] is True
 
 
 def test_expiry_fails_closed(api):
@@ -98,7 +99,7 @@ def test_expiry_fails_closed(api):
 
 def test_a_deadline_does_not_approve_an_edit_that_nobody_has_had_time_to_see(stack):
     run = about_record(
-        stack, approval(lockRecord=False, escalation={"timeoutHours": 0.0007, "action": "auto_approve"})
+        stack, approval(lockRecord=False, escalation={"timeoutHours": 0.001, "action": "auto_approve"})
     )
     first = run.request()
     run.edit(amount=6900)
@@ -110,7 +111,7 @@ def test_a_deadline_does_not_approve_an_edit_that_nobody_has_had_time_to_see(sta
     assert (second["payload"]["amount"], second["status"]) == (6900, "approved")
     assert datetime.fromisoformat(second["completed_at"]) - datetime.fromisoformat(
         second["created_at"]
-    ) >= timedelta(seconds=2.5)
+    ) >= timedelta(seconds=3.5)
 
 
 def test_a_round_for_a_change_keeps_the_escalated_seats_and_does_not_escalate_again(stack):

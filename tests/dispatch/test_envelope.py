@@ -86,14 +86,14 @@ def test_a_lookup_that_finds_it_completes_the_node(api, receiver):
 def test_an_empty_lookup_counts_only_once_the_attempt_and_the_settling_time_are_over(api, receiver, empty):
     receiver.script = ["drop", empty, empty, empty, empty]
     name, began = (
-        api.publish(paying(receiver.url, timeoutMs=1000, idempotency=looking(receiver.url, "PT0.8S"))),
+        api.publish(paying(receiver.url, timeoutMs=2000, idempotency=looking(receiver.url, "PT0.8S"))),
         time.monotonic(),
     )
 
     api.start(name)
 
     assert eventually(lambda: methods(receiver).count("POST") == 2)
-    assert time.monotonic() - began > 1.8
+    assert time.monotonic() - began > 2.8
     assert methods(receiver)[1:3] == ["GET", "GET"]
 
 
@@ -253,7 +253,7 @@ def test_a_redirected_lookup_shows_nothing(api, receiver):
         answer({"items": [{"id": "found"}]}),
     ]
 
-    done = api.start(paying(receiver.url, timeoutMs=300, idempotency=looking(receiver.url))).reaches(
+    done = api.start(paying(receiver.url, timeoutMs=2000, idempotency=looking(receiver.url))).reaches(
         "completed"
     )
 

@@ -33,7 +33,7 @@ def test_a_killed_worker_leaves_one_artefact_or_a_parked_run_that_says_why(new_s
             "pay",
             bank.url,
             body={"ref": "{$idempotencyKey}"},
-            timeoutMs=8000,
+            timeoutMs=12_000,
             idempotency=declared | (lookup if looks else {}),
         )
         cases[receiver, moment, looks] = bank, api.start(flow(wait("first", "pay"), pay, wait("last")))

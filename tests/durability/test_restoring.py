@@ -106,7 +106,7 @@ def test_runs_go_on_after_temporal_is_restored_to_an_earlier_moment(
     new_stack, own_temporal, receiver, tmp_path
 ):
     stack, live = new_stack(own_temporal).start(), tmp_path / "temporal/temporal.db"
-    older = stack.api.start(paying(receiver, timer("nap", "PT2S"), mark("woke")))
+    older = stack.api.start(paying(receiver, timer("nap", "PT6S"), mark("woke")))
     copy_sqlite(live, tmp_path / "backup")
     newer = stack.api.start(paying(receiver))
     older.resume()

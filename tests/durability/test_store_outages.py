@@ -37,7 +37,7 @@ def test_a_stopped_database_gives_503_and_runs_go_on_when_it_is_back(own_postgre
     receiver.gate.clear()
     paying = api.start(flow(post("pay", receiver.url), mark("paid")))
     eventually(lambda: receiver.calls)
-    napping = api.start(flow(timer("nap", "PT3S"), mark("woke")))
+    napping = api.start(flow(timer("nap", "PT5S"), mark("woke")))
     napping.pause()
 
     own_postgres.crash()

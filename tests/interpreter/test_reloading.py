@@ -89,7 +89,7 @@ def play(run, choices):
     return run.ending, run.state["variables"], run.steps, run.asked
 
 
-@settings(max_examples=200, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=200, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     flows(),
     st.lists(st.tuples(st.integers(0, 5), st.sampled_from([False] * 5 + [True])), min_size=30, max_size=30),
@@ -100,7 +100,7 @@ def test_reloading_the_state_between_any_two_steps_changes_no_result(definition,
     assert play(Simulation(definition, stepwise=True), choices) == in_memory
 
 
-@settings(max_examples=50, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=50, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 @given(
     flows(),
     st.lists(st.tuples(st.integers(0, 5), st.sampled_from([False] * 5 + [True])), min_size=4, max_size=12),

@@ -55,9 +55,9 @@ def test_metrics_tell_of_the_installation_and_the_example_alerts_use_them(new_st
     stack.worker.kill()
     api.abandon("starter", f"{parked.path}/resume")
 
+    eventually(lambda: scrape(api)["pausegate_inbox_lag_seconds",] > 0.3)
     found = scrape(api)
 
-    assert found["pausegate_inbox_lag_seconds",] > 0.3
     assert found["pausegate_oldest_pause_seconds", "timer"] > found["pausegate_inbox_lag_seconds",]
     assert [found["pausegate_open_pauses", kind] for kind in ("timer", "signal")] == [1, 0]
     assert [
