@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from more_itertools import sliced
 
-from pausegate.errors import FlowDisabled, FlowNotFound, PausegateError, StoreUnavailable
+from pausegate.errors import FilterTooSlow, FlowDisabled, FlowNotFound, PausegateError, StoreUnavailable
 from pausegate.flows import catalog
 from pausegate.interpreter.beginning import Trigger
 from pausegate.interpreter.expressions import Scope
@@ -37,16 +37,18 @@ async def fire_due(context: Context, flow_name: str, now: datetime) -> None:
         # Another installation may have the same flow, the same namespace and the same receivers.
         scope = [await installation_id(context.database), flow_name]
         triggers = [Trigger(_run_id(*scope, timestamp(due)), {"scheduledAt": timestamp(due)})]
+        is_done = True
         if config.time_relative:
             days = list(_days_to_sweep(config.timetable, config.time_relative, since, due))
-            triggers = await _sweep(context, scope, config.time_relative, days, due)
+            triggers, is_done = await _sweep(context, scope, config.time_relative, days, due)
         how = {"type": "time_relative" if config.time_relative else "schedule"}
         for some in sliced(triggers, SENT_AT_ONCE):
             async with context.transaction() as tx:
                 for trigger in some:
                     await start_run(tx, published, trigger, how)
-        async with context.database.transaction() as sql:
-            await catalog.note_fired(sql, flow_name, due)
+        if is_done:
+            async with context.database.transaction() as sql:
+                await catalog.note_fired(sql, flow_name, due)
 
 
 def _days_to_sweep(
@@ -63,9 +65,12 @@ def _days_to_sweep(
 
 async def _sweep(
     context: Context, scope: list[str], relative: TimeRelative, days: list[date], due: datetime
-) -> list[Trigger]:
-    """One trigger for each record, window and day. Trouble becomes a failed run that names it."""
-    store, triggers = context.records, []
+) -> tuple[list[Trigger], bool]:
+    """One trigger for each record, window and day, and False if the next tick is to sweep these days again.
+
+    Trouble becomes a failed run that names it.
+    """
+    store, triggers, is_done = context.records, [], True
     problem = f"more than maxRecords ({relative.max_records}) match; the rest were not started"
     try:
         narrowed = {} if relative.filter is None else fill_filter(relative.filter, Scope({}, due))
@@ -81,12 +86,12 @@ async def _sweep(
             if len(found) > relative.max_records:
                 break
         else:
-            return triggers
+            return triggers, True
     except StoreUnavailable:
         raise
     except (PausegateError, NodeFailure) as error:
-        problem = str(error)
-    return [*triggers, Trigger(_run_id(*scope, timestamp(due)), error=f"timeRelative: {problem}")]
+        problem, is_done = str(error), not isinstance(error, FilterTooSlow)
+    return [*triggers, Trigger(_run_id(*scope, timestamp(due)), error=f"timeRelative: {problem}")], is_done
 
 
 def _run_id(*parts: Json) -> str:

@@ -5,10 +5,7 @@ from pausegate.errors import FilterTooSlow, StoreUnavailable
 from pausegate.records import sql_store
 from pausegate.records.contract import Query
 from tests.rig.flows import attempt, flow, node
-
-# The search compares almost all of its text at each place in each note.
-NOTES = [{"note": "a" * 200_000}] * 10
-SLOW = {"note": {"$contains": "a" * 10_000 + "b"}}
+from tests.rig.slow_searches import NOTES, SLOW
 
 
 @pytest.mark.parametrize("method", ["find", "count", "update", "delete"])

@@ -9,6 +9,7 @@ from pausegate.runs.turns import TICK_WORKFLOW
 from pausegate.store.tables import flows
 from tests.rig.flows import assign, flow, node
 from tests.rig.processes import eventually
+from tests.rig.slow_searches import NOTES, SLOW
 
 EVERY_SECOND = {"type": "interval", "intervalMs": 1000}
 
@@ -145,3 +146,19 @@ def test_a_sweep_that_leaves_records_out_says_so(stack):
 
     assert "maxRecords" in eventually(lambda: api.runs(name, status="failed"))[0]["error"]
     assert len(api.runs(name)) == 2
+
+
+def test_days_whose_search_was_too_slow_are_swept_again(new_stack):
+    stack = new_stack(PAUSEGATE_SETUP="tests.rig.impatient:SETUP").start()
+    api, contracts = stack.api, stack.declare()
+    for fields in [*NOTES, {"note": SLOW["note"]["$contains"]}]:
+        api.add(contracts, ends=day(6), **fields)
+    relative = {"object": contracts, "dateField": "ends", "offsetDays": [7], "filter": SLOW}
+    name = api.publish(scheduled("@daily", timeRelative=relative))
+    as_if_down_for(stack, name, days=2)
+
+    for _ in range(4):
+        tick(stack, name)
+
+    eventually(lambda: sorted(run["status"] for run in api.runs(name)) == ["completed", "failed"])
+    assert "took more than" in api.runs(name, status="failed")[0]["error"]
