@@ -12,7 +12,7 @@ from pausegate.audit.signing import Signer
 from pausegate.directory.callers import Action, Caller
 from pausegate.dispatch.reading import evidence_of_dispatches
 from pausegate.flows.catalog import definition_of
-from pausegate.interpreter.hiding import without_traces
+from pausegate.interpreter.hiding import without_fields, without_traces
 from pausegate.interpreter.values import JsonObject, content_hash, decode, timestamp
 from pausegate.runs.context import Context, now
 from pausegate.runs.run import Run, family_below, find_run, of_flow
@@ -98,8 +98,8 @@ async def _run(sql: AsyncConnection, run: Run, hidden: set[str]) -> JsonObject:
             "hash": content_hash(definition),
         },
         "trigger": run.trigger,
-        "inputs": without_traces(trigger.get("params", {}), hidden),
-        "record": without_traces(trigger.get("subject", {}).get("record"), hidden),
+        "inputs": (without_traces if run.parent_id else without_fields)(trigger.get("params", {}), hidden),
+        "record": without_fields(trigger.get("subject", {}).get("record"), hidden),
     }
 
 

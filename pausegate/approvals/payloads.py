@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pausegate.interpreter.hiding import without_fields, without_traces
+from pausegate.interpreter.hiding import HIDDEN, without_fields
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.values import JsonObject, is_same
 from pausegate.records.contract import STAMPS
@@ -21,8 +21,12 @@ def payload_of(rules: ApprovalConfig, shown: JsonObject, record: JsonObject) -> 
             for name, value in shown["inputs"].items()
             if not (name in record and is_same(record[name], value))
         }
-        beside = {INPUT + name if name in record else name: value for name, value in inputs.items()}
-        payload = without_traces(record | beside, rules.hide_fields)
+        # A hidden field's value may have come by a way that no template names.
+        secrets = [record[name] for name in rules.hide_fields if record.get(name)]
+        inputs |= {
+            name: HIDDEN for name in inputs if any(is_same(inputs[name], secret) for secret in secrets)
+        }
+        payload = record | {INPUT + name if name in record else name: value for name, value in inputs.items()}
     visible: JsonObject = without_fields(
         payload | ({REQUESTS: shown["requests"]} if shown["requests"] else {}), rules.hide_fields
     )

@@ -22,34 +22,28 @@ def without_fields(value: Json, names: Collection[str]) -> Json:
 
 
 def without_traces(value: Json, names: Collection[str]) -> Json:
-    """Also cuts them out of text into which their whole object was put.
+    """Also cuts them out of text into which their whole object seems to have been put.
 
-    Anyone can write text that looks so. The cut therefore ends at the text's last brace, and what an
-    approver is to see beyond that still shows.
+    Anyone can write text that seems so, so it is not for people's own values that an approver decides on.
     """
     return _cut_texts(without_fields(value, names), _key_in_text(frozenset(names))) if names else value
 
 
 def shown_variables(variables: JsonObject, names: Collection[str]) -> Json:
-    """For operators. A hidden node's outputs go too, and a message may have lost its last brace."""
+    """For operators. The outputs of a node that read a hidden field go too."""
     hidden = frozenset(names)
-    shown = {name: value for name, value in variables.items() if hidden.isdisjoint(name.split("."))}
-    return (
-        _cut_texts(without_fields(shown, hidden), _key_in_text(hidden), to_the_end=True)
-        if hidden
-        else variables
+    return without_traces(
+        {name: value for name, value in variables.items() if hidden.isdisjoint(name.split("."))}, hidden
     )
 
 
-def _cut_texts(value: Json, key: re.Pattern[str], *, to_the_end: bool = False) -> Json:
+def _cut_texts(value: Json, key: re.Pattern[str]) -> Json:
     if isinstance(value, dict):
-        return {name: _cut_texts(item, key, to_the_end=to_the_end) for name, item in value.items()}
+        return {name: _cut_texts(item, key) for name, item in value.items()}
     if isinstance(value, list):
-        return [_cut_texts(item, key, to_the_end=to_the_end) for item in value]
-    if not (isinstance(value, str) and (found := key.search(value))):
-        return value
-    end = len(value) if to_the_end else max(value.rfind("}"), value.rfind("%7D"))
-    return value[: found.end()] + HIDDEN + value[end:] if end > found.end() else value
+        return [_cut_texts(item, key) for item in value]
+    # To the end, since the text may have been escaped, or cut short inside the object.
+    return value[: found.end()] + HIDDEN if isinstance(value, str) and (found := key.search(value)) else value
 
 
 @lru_cache(maxsize=256)

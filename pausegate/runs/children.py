@@ -19,6 +19,7 @@ from pausegate.runs.repair import revive
 from pausegate.runs.rerunning import current_trigger, first_trigger, run_anew
 from pausegate.runs.run import Run, RunStatus, flow_of
 from pausegate.runs.start import Parentage, start_run
+from pausegate.runs.stored_state import load_origin
 
 SKIPPED = {"skipped": True, "reason": "condition_not_met"}
 
@@ -74,7 +75,7 @@ async def _sources(tx: Transaction, parent: Run, ask: StartChild) -> dict[str, l
 
 
 async def _passed_to(tx: Transaction, run: Run) -> Passed:
-    return (await first_trigger(tx, run)).sources if run.parent_id else {}
+    return (await load_origin(tx.sql, run.id)).sources if run.parent_id else {}
 
 
 async def _require_readable(tx: Transaction, parent: Run, ask: StartChild) -> None:

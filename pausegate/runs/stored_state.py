@@ -9,9 +9,9 @@ from collections.abc import Collection
 from sqlalchemy import Executable, bindparam, case, delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from pausegate.interpreter.state import LASTING, Changes, RunState
+from pausegate.interpreter.state import LASTING, Changes, Origin, RunState
 from pausegate.interpreter.steps import summarize
-from pausegate.interpreter.values import JsonObject, decode, encode
+from pausegate.interpreter.values import JsonObject, decode, decode_as, encode
 from pausegate.runs.run import Run
 from pausegate.store.prepared import Insert, Prepared, adding, among
 from pausegate.store.tables import run_state, run_steps
@@ -19,6 +19,7 @@ from pausegate.store.tables import run_state, run_steps
 _rows = run_state.c
 _OF_RUN = _rows.run_id == bindparam("run")
 _entries = select(_rows.section, _rows.key, _rows.value).where(_OF_RUN, _rows.value.is_not(None))
+_ORIGIN = Prepared(select(_rows.value).filter_by(run_id=bindparam("run"), section="run", key="origin"))
 _ALL, _SOME = Prepared(_entries), Prepared(_entries.where(among(_rows.section, "sections")))
 # An entry that came and went since the last pause has nothing to go back to.
 _DROP_FLEETING = Prepared(
@@ -46,6 +47,10 @@ async def load_state(sql: AsyncConnection, run_id: str, sections: Collection[str
     ):
         state.setdefault(row["section"], {})[row["key"]] = decode(row["value"])
     return state
+
+
+async def load_origin(sql: AsyncConnection, run_id: str) -> Origin:
+    return decode_as(await _ORIGIN.value(sql, run=run_id), Origin)
 
 
 async def outgrows(sql: AsyncConnection, run: Run, changes: Changes, at_most: int, limit: int) -> bool:

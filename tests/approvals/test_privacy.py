@@ -9,7 +9,7 @@ from pausegate.approvals.attachments import MAX_BYTES
 from tests.rig.approving import about_record, gated
 from tests.rig.flows import approval, assign, flow, loop, node, post, subflow
 
-CUT = 'Paid to {"name":"Acme","iban":[hidden]}'
+CUT = 'Paid to {"name":"Acme","iban":[hidden]'
 FILE = b"%PDF\x00\xff<script>" * 200_000
 
 
@@ -156,27 +156,35 @@ def test_an_items_other_fields_show_beside_the_one_that_is_hidden(stack):
     assert run.request("clerk")["payload"].items() >= {"pay": "[hidden]", "who": "Clerk"}.items()
 
 
-def test_a_nodes_output_and_a_records_text_do_not_show_a_hidden_field(stack):
+def test_a_nodes_output_does_not_show_a_hidden_field(stack):
+    short = {"dialect": "cel", "source": "whole.result.text.substring(0, 38)"}
     steps = (
         node("whole", "script", function="later", inputs={"text": "Paid to {record.payee}"}),
         node("part", "script", function="later", inputs={"text": "{record.payee.iban}"}),
-        approval("first", hideFields=["iban"], subject={"text": "{whole.result.text}"}),
-        approval("second", hideFields=["iban"]),
+        assign("note", short=short),
+        approval(hideFields=["iban"], subject={"text": "{whole.result.text}", "short": "{short}"}),
     )
-    fields = {"payee": {"name": "Acme", "iban": "SECRET"}, "note": CUT.replace("[hidden]", '"SECRET"')}
-    run = about_record(stack, *steps, fields=fields)
 
-    for key in ("text", "note"):
-        assert "SECRET" not in everything_shown(run)
-        assert run.request("clerk")["payload"][key] == CUT
-        run.vote()
+    run = about_record(stack, *steps, fields={"payee": {"name": "Acme", "iban": "SECRET"}})
+
+    assert "SECRET" not in everything_shown(run)
+    assert run.request("clerk")["payload"] == {"text": CUT, "short": CUT}
 
 
-@pytest.mark.parametrize("memo", ['x "iban": y', '{"iban":"', '{"iban":1}'])
-def test_a_submitters_text_cannot_hide_the_amount(stack, memo):
-    line = assign("note", line="{record.memo} for {record.amount}")
-    gate = approval(hideFields=["iban"], subject={"line": "{line}"})
+def test_what_a_submitter_wrote_shows_whole_however_it_looks(stack, receiver):
+    memo = 'Chairs {"iban":"and a yacht"}'
+    body = {"line": "{record.memo} for {amount}", "memo": "{memo}"}
+    steps = (approval(hideFields=["iban"], binds=["pay"]), post("pay", receiver.url, body=body))
 
-    run = about_record(stack, line, gate, fields={"memo": memo, "amount": 9000})
+    run = about_record(stack, *steps, fields={"memo": memo, "amount": 9000})
+    by_hand = stack.api.start(
+        flow(*steps[:1], post("pay", receiver.url), inputs=["amount"]), {"amount": memo}
+    )
 
-    assert run.request("clerk")["payload"]["line"].endswith(" for 9000")
+    shown = run.request("clerk")["payload"]
+    assert (shown["memo"], shown["$requests"]["pay"]["body"]) == (
+        memo,
+        {"line": f"{memo} for 9000", "memo": memo},
+    )
+    shown = by_hand.request("clerk")["payload"]
+    assert (shown["amount"], shown["$requests"]["pay"]["body"]) == (memo, {"amount": memo})

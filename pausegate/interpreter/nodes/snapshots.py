@@ -13,7 +13,7 @@ from pausegate.interpreter.idempotency import KEY_VARIABLE
 from pausegate.interpreter.nodes.approval_config import ApprovalConfig
 from pausegate.interpreter.nodes.loop import Loop
 from pausegate.interpreter.state import Bound
-from pausegate.interpreter.values import Json, JsonObject, fingerprint
+from pausegate.interpreter.values import Json, JsonObject, fingerprint, is_same
 from pausegate.interpreter.visit import Visit
 
 if TYPE_CHECKING:
@@ -55,7 +55,10 @@ def take_snapshot(visit: Visit, config: ApprovalConfig) -> Snapshot:
         ]
         inputs = {name: run.variables[name] for name in [*run.progress.outside, *items]}
         hidden = run.flow.dependence.derived_from(config.hide_fields, run.origin.sources)
-        shown["inputs"] = {name: HIDDEN if name in hidden else value for name, value in inputs.items()}
+        shown["inputs"] = {
+            name: HIDDEN if name in hidden else _visible(run, config, name, value)
+            for name, value in inputs.items()
+        }
         about = [inputs, run.variables.get("$record")]
     else:
         scope = replace(run.scope, now=run.origin.started_at or run.now)
@@ -123,9 +126,20 @@ def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json, s
     if without_traces(value, fields) == without_fields(value, fields):
         return value
     # A whole object may have gone into text. Filled anew without the fields, all the rest still shows.
-    visible = without_traces(scope.variables, fields)
+    cut = {name: _visible(run, config, name, each) for name, each in scope.variables.items()}
+    visible = without_fields(cut, fields)
     for fill in (render, render_url):
         with suppress(ExpressionError):
             if fill(template, scope) == value:
                 return fill(template, replace(scope, variables=visible))
     return HIDDEN
+
+
+def _visible(run: "Draft", config: ApprovalConfig, name: str, value: Json) -> Json:
+    """What people wrote shows as it is. Only a flow, this one or a parent, puts a whole object into text."""
+    record, progress = run.variables.get("$record", {}), run.progress
+    is_of_record = name in ("record", "$record", "previous") or (
+        name in record and is_same(record[name], value)
+    )
+    is_given = name in progress.outside and name not in progress.computed and name not in run.origin.sources
+    return value if is_of_record or is_given else without_traces(value, config.hide_fields)
