@@ -94,14 +94,14 @@ def test_dev_servers_run_side_by_side_and_carry_on_after_sigkill(new_dev, tmp_pa
     assert "Traceback" not in first.log.read_text() + second.log.read_text()
 
 
-def test_ctrl_c_ends_a_first_start_that_waits_for_its_download(new_dev, tmp_path):
+def test_a_signal_ends_a_first_start_that_waits_for_its_download(new_dev, tmp_path):
     dev = new_dev("data", XDG_CACHE_HOME=tmp_path / "cache")
     with FileLock(tmp_path / "cache/pausegate/download.lock"):
         dev.launch()
         eventually((tmp_path / "data/public-key.pem").exists)
         time.sleep(0.5)
 
-        assert dev.stop(signal.SIGINT) == 130
+        assert dev.stop() == -signal.SIGTERM
 
     assert "Traceback" not in dev.log.read_text()
 

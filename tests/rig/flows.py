@@ -3,6 +3,8 @@
 import itertools
 import secrets
 
+_edge_numbers = itertools.count()
+
 
 def node(node_id, kind, beside=None, /, **config):
     return {"id": node_id, "type": kind, "label": node_id.title(), **(beside or {})} | (
@@ -46,7 +48,7 @@ def post(node_id, url, **config):
 
 
 def edge(source, target, **rest):
-    return {"id": f"{source}-{target}-{secrets.token_hex(2)}", "source": source, "target": target, **rest}
+    return {"id": f"{source}-{target}-{next(_edge_numbers)}", "source": source, "target": target, **rest}
 
 
 def graph(*nodes, edges=None):
