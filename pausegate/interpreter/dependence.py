@@ -21,6 +21,8 @@ class Dependence:
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._sources: dict[str, list[Json]] = defaultdict(list)
         self._by_variable: dict[str, frozenset[str]] = {}
+        self._inputs: dict[str, Json] = {}
+        self._by_input: dict[tuple[str, str | None], frozenset[str]] = {}
         self._records = {"record", "$record", "vars"}
         for node in nodes:
             config: JsonObject = (written := node.as_json()).get("config", {}) | written.get(
@@ -33,6 +35,7 @@ class Dependence:
             for name in (node.id, config.get("outputVariable")):
                 if name and node.type != "approval":
                     self._sources[name].append(source)
+            self._inputs[node.id] = config.get("input")
             if node.type in ("loop", "map"):
                 self._sources[config.get("iteratorVariable", "item")].append(config["collection"])
             if node.type.endswith("_record"):
@@ -55,8 +58,16 @@ class Dependence:
         inputs = {name for name in passed if _names_any(fields, passed[name])}
         return inputs | self.computed_from({*fields, *inputs}) if fields else set()
 
-    def names_read(self, template: Json, passed: Passed | None = None) -> frozenset[str]:
-        """Directly, or through the variables, outputs and inputs that it reads."""
+    def sources_of_input(self, node_id: str, name: str) -> frozenset[str]:
+        """Of one that a `subflow` or `map` gives to its child. One template may make all of them."""
+        given = self._inputs[node_id]
+        key = name if isinstance(given, dict) and not is_envelope(given) else None
+        if (node_id, key) not in self._by_input:
+            self._by_input[node_id, key] = self.names_read(given if key is None else given.get(key))
+        return self._by_input[node_id, key]
+
+    def names_read(self, template: Json) -> frozenset[str]:
+        """Directly, or through the variables and outputs that it reads."""
         names: set[str] = set()
         unvisited = [template]
         while unvisited:
@@ -66,8 +77,12 @@ class Dependence:
                 if name not in names:
                     names.add(name)
                     unvisited += self._sources.get(name, ())
-        inherited = [sources for name, sources in (passed or {}).items() if is_named(name, names)]
-        return frozenset(names).union(*inherited)
+        return frozenset(names)
+
+
+def with_inherited(names: frozenset[str], passed: Passed) -> frozenset[str]:
+    """Adds what a run's parents read to compute those of its inputs that are among the names."""
+    return names.union(*(passed[name] for name in passed if is_named(name, names)))
 
 
 def is_named(field: str, names: Collection[str]) -> bool:

@@ -6,8 +6,7 @@ from pausegate.errors import PausegateError, RecordNotFound
 from pausegate.flows import catalog
 from pausegate.flows.revisions import as_published_by
 from pausegate.interpreter.beginning import Trigger
-from pausegate.interpreter.dependence import Passed
-from pausegate.interpreter.expressions import is_envelope
+from pausegate.interpreter.dependence import Passed, with_inherited
 from pausegate.interpreter.failures import FailureKind
 from pausegate.interpreter.messages import Event, EventKind, StartChild
 from pausegate.interpreter.values import JsonObject, fingerprint, is_same
@@ -66,10 +65,8 @@ async def _create(tx: Transaction, parent: Run, ask: StartChild) -> Event | None
 async def _sources(tx: Transaction, parent: Run, ask: StartChild) -> dict[str, list[str]]:
     """By these, the child knows a hidden field that comes to it under another name."""
     flow, passed = await flow_of(tx.sql, parent), await _passed_to(tx, parent)
-    given = flow.nodes_by_id[ask.node_id].as_json()["config"].get("input")
-    is_written_out = isinstance(given, dict) and not is_envelope(given)
     return {
-        name: sorted(flow.dependence.names_read(given.get(name) if is_written_out else given, passed))
+        name: sorted(with_inherited(flow.dependence.sources_of_input(ask.node_id, name), passed))
         for name in ask.params
     }
 
