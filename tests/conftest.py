@@ -1,3 +1,4 @@
+import gc
 import shutil
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,6 +10,11 @@ from tests.rig.servers import Postgres, Temporal
 from tests.rig.stack import Stack
 
 KIT = Path(__file__).resolve().parents[2] / "shared" / "conformance"
+
+
+def pytest_configure():
+    # At Python's default, the collector keeps walking through all that the tests have imported.
+    gc.set_threshold(50_000)
 
 
 def pytest_addoption(parser):

@@ -37,8 +37,8 @@ class Reply:
 
 
 class Api:
-    def __init__(self, url, tokens):
-        self.url, self.tokens = url, tokens
+    def __init__(self, url, tokens, setup=None):
+        self.url, self.tokens, self._setup = url, tokens, setup or self
         unpooled = httpx.Limits(max_connections=None, max_keepalive_connections=0)
         self._client = httpx.Client(base_url=url, timeout=90, trust_env=False, limits=unpooled, verify=False)
 
@@ -65,7 +65,10 @@ class Api:
         return Reply(response.status_code, decode(response.content), response.headers)
 
     def _check_documented(self, method, path, response):
-        for pattern, operations in self.document["paths"].items():
+        if self._setup not in DOCUMENTS:
+            DOCUMENTS[self._setup] = self.document
+        document = DOCUMENTS[self._setup]
+        for pattern, operations in document["paths"].items():
             if method.lower() in operations and re.fullmatch(re.sub(r"{\w+}", "[^/]+", pattern), path):
                 documented = operations[method.lower()]["responses"].get(str(response.status_code))
                 assert documented, f"{method} {pattern} answered {response.status_code}: {response.text}"
@@ -73,7 +76,7 @@ class Api:
                 if CHECKED[method, pattern, response.status_code] % 10 > 1:
                     return
                 schema = documented["content"]["application/json"]["schema"]
-                Draft202012Validator(schema | {"components": self.document["components"]}).validate(
+                Draft202012Validator(schema | {"components": document["components"]}).validate(
                     response.json()
                 )
                 return
@@ -165,3 +168,7 @@ class Run:
 
     def vote(self, user="clerk", verb="approve", **body):
         return self.api.post(user, f"{self.request_path()}/{verb}", body)
+
+
+# API processes with the same setup serve the same one, and each takes a second to write it.
+DOCUMENTS = {}

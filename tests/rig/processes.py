@@ -11,12 +11,14 @@ from tests.rig.forking import Forked
 PATIENCE = 60
 
 
-def eventually(probe, seconds=PATIENCE):
+def eventually(probe, seconds=PATIENCE, longest_pause=0.25):
     """Repeat `probe` until it returns something true, and return that."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := probe()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"still not so after {seconds} s"
+        # Most probes are calls to the API, which take the cores from what they wait for.
+        time.sleep(min(0.05 + waited / 5, longest_pause))
     return found
 
 
@@ -64,7 +66,7 @@ class Process:
             assert self._child.poll() is None, f"{self.command} exited:\n{self.log.read_text()}"
             return self._is_ready()
 
-        eventually(is_up)
+        eventually(is_up, longest_pause=0.05)
         return self
 
     def start(self):

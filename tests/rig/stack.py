@@ -74,7 +74,7 @@ class Stack:
 
     def new_api(self, port=None, **settings):
         port = port or free_port()
-        client = Api(f"http://127.0.0.1:{port}", self.tokens)
+        client = Api(f"http://127.0.0.1:{port}", self.tokens, (self.settings | settings)["PAUSEGATE_SETUP"])
         process = self._process(["api", "--port", port], client.is_up, settings)
         process.client = client
         return process
