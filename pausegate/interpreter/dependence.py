@@ -51,11 +51,11 @@ class Dependence:
         return self._by_variable[variable]
 
     def computed_from(self, fields: Collection[str]) -> set[str]:
-        return {name for name in self._sources if _names_any(fields, self.sources_of(name))}
+        return {name for name in self._sources if is_any_named(fields, self.sources_of(name))}
 
     def derived_from(self, fields: Collection[str], passed: Passed) -> set[str]:
         """Also the inputs that a parent has computed from them, and what is computed from those."""
-        inputs = {name for name in passed if _names_any(fields, passed[name])}
+        inputs = {name for name in passed if is_any_named(fields, passed[name])}
         return inputs | self.computed_from({*fields, *inputs}) if fields else set()
 
     def sources_of_input(self, node_id: str, name: str) -> frozenset[str]:
@@ -89,7 +89,7 @@ def is_named(field: str, names: Collection[str]) -> bool:
     return all(word in names for word, _ in _WORD.findall(field))
 
 
-def _names_any(fields: Collection[str], names: Collection[str]) -> bool:
+def is_any_named(fields: Collection[str], names: Collection[str]) -> bool:
     return any(is_named(field, names) for field in fields)
 
 

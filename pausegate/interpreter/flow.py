@@ -117,7 +117,7 @@ class Flow(Strict):
     def hidden_names(self, of_family: Iterable[str], passed: Passed) -> list[str]:
         """The fields that its approvals or its run's family hide, and the variables computed from them."""
         fields = {*of_family, *(name for node in self.approvals.values() for name in node.config.hide_fields)}
-        return sorted(fields | self.dependence.derived_from(fields, passed))
+        return sorted(fields | self.dependence.derived_from(fields, passed)) if fields else []
 
     @cached_property
     def dependence(self) -> Dependence:

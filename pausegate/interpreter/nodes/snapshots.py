@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from pausegate.interpreter.dependence import is_named, with_inherited
+from pausegate.interpreter.dependence import is_any_named, with_inherited
 from pausegate.interpreter.expressions import ExpressionError, Scope, is_envelope, render, render_url
 from pausegate.interpreter.failures import GuardFailure, NodeFailure
 from pausegate.interpreter.hiding import HIDDEN, without_fields, without_traces
@@ -121,7 +121,7 @@ def _masked(run: "Draft", config: ApprovalConfig, template: Json, value: Json, s
     if isinstance(template, dict) and not is_envelope(template):
         return {key: _masked(run, config, template.get(key), value[key], scope) for key in value}
     names = with_inherited(run.flow.dependence.names_read(template), run.origin.sources)
-    if any(is_named(field, names) for field in fields):
+    if is_any_named(fields, names):
         return HIDDEN
     if without_traces(value, fields) == without_fields(value, fields):
         return value
